@@ -14,7 +14,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 	$(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 USER_FLAGS = -std=c11 -D_GNU_SOURCE -DSTALLSPLIT_VERSION='"$(VERSION)"' -Iuser -I. -pthread \
-	$(WARNINGS) $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
+	-isystem $(BUILD)/bpf $(WARNINGS) $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
 USER_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -pthread -lm
 
 SOURCES := $(sort $(shell find user -name '*.c'))
@@ -37,7 +37,7 @@ all: $(BUILD)/stallsplit
 
 include bpf/bpf.mk
 
-$(BUILD)/stallsplit: $(OBJECTS) $(EMBEDDED)
+$(BUILD)/stallsplit: $(OBJECTS)
 	$(call step,LINK)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
 

@@ -1,18 +1,29 @@
-# One object for each way of seeing throttling. A kernel's verifier rejects calls that it does not
-# know even where they cannot be reached, so the choice cannot wait until load time.
-THROTTLE_SOURCES := SELF HOOKS PELT
-BPF_OBJECTS := $(THROTTLE_SOURCES:%=$(BUILD)/bpf/%.bpf.o)
+# One object for kernels with the self clock, and one for the rest: compat.h says why. They have the
+# same programs and maps, so either's skeleton loads both.
+BPF_VARIANTS := self_clock any_clock
+BPF_OBJECTS := $(BPF_VARIANTS:%=$(BUILD)/bpf/%.bpf.o)
+SKELETONS := $(BPF_VARIANTS:%=$(BUILD)/bpf/%.skel.h)
 # The objects suit every little-endian 64-bit architecture. The builder's headers give only the
 # BPF system call's constants.
-BPF_FLAGS = -target bpfel -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) \
-	-fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null || gcc -print-multiarch)
-EMBEDDED := $(BUILD)/bpf/embedded.o
+BPF_FLAGS = -target bpfel -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-missing-field-initializers \
+	$(if $(WERROR),-Werror) -fdebug-prefix-map=$(CURDIR)=. \
+	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null || gcc -print-multiarch)
+BPF_FLAGS_self_clock := -DSELF_CLOCK_OBJECT
+# Ubuntu's bpftool is a script that wants the running kernel's build. Any build will do for us.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 
 $(BUILD)/bpf/%.bpf.o: bpf/stallsplit.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -DTHROTTLE_SOURCE=THROTTLE_$* -c -o $@ $<
+	$(call step,BPF)
+	$(CLANG) $(BPF_FLAGS) $(BPF_FLAGS_$*) -c -o $@ $<
 
-$(EMBEDDED): bpf/embedded.S $(BPF_OBJECTS)
-	$(CC) -Wa,-I$(BUILD)/bpf -c -o $@ $<
+# Linking leaves the debug information behind.
+$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	$(call step,SKEL)
+	$(BPFTOOL) gen object $(@:.skel.h=.linked.o) $<
+	$(BPFTOOL) gen skeleton $(@:.skel.h=.linked.o) name $* >$@
+
+$(BUILD)/user/source/kernel/programs.o $(BUILD)/sanitized/user/source/kernel/programs.o \
+	lint-user/user/source/kernel/programs.c: $(SKELETONS)
 
 .SECONDARY: $(BPF_OBJECTS)

@@ -2,22 +2,17 @@
 /* Cgroups that come and go, and threads that move between them. None of it is a scheduler event. */
 #pragma once
 
-#include "inbox.h"
+#include "audit.h"
 
-/* Threads of a moved process beyond this many follow by their next wait, and count as a loss. */
-#define MAX_MOVED_THREADS 4096
-
-INLINE bool is_ours(const struct cgroup *cgroup)
-{
-    return (__u32)cgroup->root->hierarchy_id == settings.hierarchy_id;
-}
+/* Threads of a moved process beyond this many are left to the audit, and count as a loss. */
+#define MOST_MOVED_THREADS 64
 
 INLINE int report_cgroup(const struct cgroup *cgroup, bool removed)
 {
     struct cgroup_record record = {.removed = removed};
     __u64 length = 1;
 
-    if (!is_ours(cgroup))
+    if ((__u32)cgroup->root->hierarchy_id != settings.hierarchy_id)
         return 0;
     record.id = cgroup->kn->id;
     record.parent_id = cgroup->self.parent->cgroup->kn->id;
@@ -25,7 +20,7 @@ INLINE int report_cgroup(const struct cgroup *cgroup, bool removed)
         length = bpf_probe_read_kernel_str(record.name, sizeof(record.name), cgroup->kn->name);
     length += __builtin_offsetof(struct cgroup_record, name);
     if (length > sizeof(record) || bpf_ringbuf_output(&cgroup_events, &record, length, 0))
-        count_node_loss(LOSS_CGROUP_EVENT);
+        count_loss(0, LOSS_CGROUP_EVENT);
     return 0;
 }
 
@@ -47,71 +42,28 @@ int on_rmdir(const __u64 *arguments)
     return report_cgroup((void *)arguments[0], true);
 }
 
-/* `node` is the thread's place in its process's list. */
-OUTLINE int post_move(__u64 node, __u64 cgroup_id)
-{
-    __u64 task = node - OFFSET(task_struct, thread_node);
-    struct message message = {.type = MESSAGE_MOVE};
-    struct cpu_state *cpu;
-    __u64 queue;
-    __u64 clock;
-    __u32 index;
-    __u64 rq;
-
-    if (!(__u8)PEEK(task_struct, task, on_rq))
-        return 0;
-    queue = PEEK(task_struct, task, se.cfs_rq);
-    rq = PEEK(cfs_rq, queue, rq);
-    index = PEEK(rq, rq, cpu);
-    cpu = cpu_at(index);
-    if (!cpu || !FRESH(cpu->epoch))
-        return 0;
-    /* The move has just brought this clock up to date. */
-    clock = PEEK(rq, rq, clock);
-    message.gap = clock - PEEK(rq, rq, clock_task);
-    message.pid = PEEK(task_struct, task, pid);
-    message.key = seat_key(cgroup_id, (int)PEEK(task_struct, task, prio));
-    if (message.key & KEY_REAL_TIME)
-        watch_nothing(&message.watch, false, clock);
-    else
-        watch_queue(&message.watch, queue, false, clock);
-    post(cpu, index, &message);
-    return 0;
-}
-
-/* Returns the node that is next in turn. */
-OUTLINE __u64 post_moves(__u64 node, __u64 head, __u64 cgroup_id)
-{
-    for (__u32 i = 0; i < BATCH && node && node != head; i++) {
-        post_move(node, cgroup_id);
-        node = peek_word(node);
-    }
-    return node;
-}
-
-/* Loaded only where peeking is possible. */
+/* Loaded only where peeking is possible. cgroup_mutex lets one of these run at a time. */
 SEC("tp_btf/cgroup_attach_task")
 int on_attach(const __u64 *arguments)
 {
     const struct cgroup *cgroup = (void *)arguments[0];
-    __u64 task = arguments[2];
-    __u64 id = cgroup->kn->id;
-    __u64 head;
-    __u64 node;
+    struct node_state *shared = entry_at(&node, 0);
+    __u64 call_for_audit = 0;
+    __u64 task;
 
-    if (!is_ours(cgroup))
+    if (!shared || (__u32)cgroup->root->hierarchy_id != settings.hierarchy_id)
         return 0;
-    if (!(__u8)arguments[3]) {
-        /* Going by the next thread's link back makes a plain number of the address. */
-        node = PEEK(task_struct, task, thread_node);
-        post_move(peek_word(node + sizeof(__u64)), id);
-        return 0;
+    task = address_of(arguments[2], &shared->scratch[1]);
+    if (!(__u8)arguments[3])
+        return audit_task(task, cgroup->kn->id);
+    task = next_thread(task, true);
+    for (__u64 i = 0; task && i < MOST_MOVED_THREADS; i++) {
+        audit_task(task, cgroup->kn->id);
+        task = next_thread(task, false);
     }
-    head = PEEK(task_struct, task, signal) + OFFSET(signal_struct, thread_head);
-    node = peek_word(head);
-    for (__u32 i = 0; i < MAX_MOVED_THREADS / BATCH && node && node != head; i++)
-        node = post_moves(node, head, id);
-    if (node && node != head)
-        count_node_loss(LOSS_MESSAGE);
+    if (!task)
+        return 0;
+    count_loss(0, LOSS_CORRECTION);
+    bpf_ringbuf_output(&cgroup_events, &call_for_audit, sizeof(call_for_audit), 0);
     return 0;
 }

@@ -2,159 +2,57 @@
 /*
  * The few kernel fields that we use, and every difference between kernels. libbpf finds each field
  * by name when it loads the programs. Shims test for fields, not versions, because distributions
- * backport.
+ * backport. The simulator compiles all of bpf/ for the host, with these structs as its kernel's.
  */
 #pragma once
 
 #include <linux/bpf.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "kernel_types.h"
 #include "shared.h"
-
-#define THROTTLE_SELF 1
-#define THROTTLE_HOOKS 2
-#define THROTTLE_PELT 3
 
 #define INLINE static __attribute__((always_inline, unused)) inline
 /*
  * A global function is verified once, whoever calls it and however often. Before 5.12 it can take
- * only numbers, so these take a CPU's index and look its state up again.
+ * only numbers, so these take a CPU's number and look its state up again.
  */
-#define OUTLINE __attribute__((noinline))
+#define GLOBAL __attribute__((noinline))
 /*
- * The verifier follows every turn of a loop. So a long loop calls a global function for each batch
- * of turns, which makes the programs load many times faster.
+ * A hook often meets cold caches, and then pays for every line of code and every jump. BPF's
+ * compilers lay code out in the order of the source, so what is seldom run has to be a call.
  */
-#define BATCH 32
-#define rarely(condition) __builtin_expect(!!(condition), 0)
-#define FRESH(place) (*(volatile __typeof__(place) *)&(place))
+#define SELDOM static __attribute__((noinline))
+#define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
+#define WRITE_ONCE(place, value) (*(volatile __typeof__(place) *)&(place) = (value))
 /* Relaxed, because any stronger order can compile to an instruction that 5.10 lacks. */
-#define INCREMENT(place) __atomic_fetch_add(&(place), 1, __ATOMIC_RELAXED)
-/* Keeps the compiler from turning arithmetic back into a branch. */
-#define OPAQUE(number) __asm__ volatile("" : "+r"(number))
+#define ATOMIC_ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_RELAXED)
+/* Makes the compiler forget what it knows of a number. */
+#define OPAQUE(number) __asm__("" : "+r"(number))
 #define COMPILER_BARRIER() __asm__ volatile("" ::: "memory")
 
+#ifdef __bpf__
 const volatile struct settings settings = {0};
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct list_head {
-    struct list_head *next;
-};
-
-struct load_weight {
-    unsigned long weight;
-};
-
-struct kernfs_node {
-    const char *name;
-    __u64 id;
-};
-
-struct cgroup_root {
-    int hierarchy_id;
-};
-
-struct cgroup_subsys_state {
-    struct cgroup *cgroup;
-    struct cgroup_subsys_state *parent;
-};
-
-struct cgroup {
-    struct cgroup_subsys_state self;
-    struct kernfs_node *kn;
-    struct cgroup_root *root;
-};
-
-struct css_set {
-    struct cgroup *dfl_cgrp;
-};
-
-struct task_group {
-    struct cgroup_subsys_state css;
-    void *cfs_rq;
-};
-
-struct cfs_rq {
-    struct rq *rq;
-    struct task_group *tg;
-    int throttle_count;
-    __u64 throttled_clock_self;            /* 6.6 */
-    __u64 throttled_clock_self_time;       /* 6.6 */
-    __u64 throttled_clock_pelt;            /* 5.19 */
-    __u64 throttled_clock_pelt_time;       /* 5.19 */
-    __u64 throttled_clock_task;            /* before */
-    __u64 throttled_clock_task_time;       /* before */
-    unsigned int h_nr_queued;              /* 6.14 */
-    unsigned int h_nr_runnable;            /* 6.14 */
-    unsigned int h_nr_delayed;             /* 6.12 and 6.13 */
-    struct list_head throttled_limbo_list; /* 6.18 */
-};
-
-struct rq {
-    unsigned int nr_running;
-    struct task_struct *curr;
-    struct cfs_rq cfs;
-    __u64 clock;
-    __u64 clock_task;
-    __u64 clock_pelt;
-    unsigned long lost_idle_time;
-    int cpu;
-};
-
-struct sched_entity {
-    struct cfs_rq *cfs_rq;
-};
-
-struct sched_info {
-    unsigned long long last_arrival;
-    unsigned long long last_queued;
-};
-
-struct signal_struct {
-    struct list_head thread_head;
-};
-
-struct task_struct {
-    unsigned int __state; /* 5.14 */
-    long state;           /* before */
-    int on_rq;            /* one byte since 7.3: only its offset is used */
-    int prio;
-    int pid;
-    bool throttled; /* 6.18 */
-    struct sched_entity se;
-    struct sched_info sched_info;
-    struct css_set *cgroups;
-    struct signal_struct *signal;
-    struct list_head thread_node;
-};
-
-struct pt_regs___x86 {
-    unsigned long di;
-    unsigned long si;
-};
-
-#pragma clang attribute pop
-
-#define TASK_RUNNING 0
-#define TASK_WAKING 0x200
-#define MAX_RT_PRIO 100
+#else
+extern struct settings settings;
+#endif
 
 #define HAS(type, field) bpf_core_field_exists(((struct type *)0)->field)
-#define OFFSET(type, field)                                                                        \
-    ((__u64)__builtin_preserve_field_info(((struct type *)0)->field, BPF_FIELD_BYTE_OFFSET))
+#define OFFSET(type, field) ((__u64)bpf_core_field_offset(((struct type *)0)->field))
 
 /*
- * Peeking reads through an address that we stored, where the verifier no longer knows the type.
- * It cannot fault. Kernels without bpf_rdonly_cast (6.2) need bpf_probe_read_kernel for it, which
- * lockdown=confidentiality forbids.
+ * Peeking reads through an address whose type the verifier does not know. It cannot fault. Kernels
+ * without bpf_rdonly_cast (6.2) need bpf_probe_read_kernel for it, which lockdown=confidentiality
+ * forbids. They also reject the cast where it cannot be reached, so there are two objects.
  */
-#if THROTTLE_SOURCE == THROTTLE_SELF
+#ifdef SELF_CLOCK_OBJECT
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym;
 
+#define SOURCE THROTTLE_SELF
 #define CAN_PEEK true
 
 INLINE __u64 peek_word(__u64 address)
@@ -166,109 +64,184 @@ INLINE __u64 peek_word(__u64 address)
     return word->weight;
 }
 #else
+#define SOURCE settings.source
 #define CAN_PEEK settings.can_probe_read
 
 INLINE __u64 peek_word(__u64 address)
 {
     __u64 word = 0;
 
-    bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+    if (CAN_PEEK)
+        bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
     return word;
 }
 #endif
 
-/* Eight bytes from the field on. Cast the result to the field's size. */
-#define PEEK(type, address, field) peek_word((address) + OFFSET(type, field))
-
-INLINE long task_state(const struct task_struct *task)
-{
-    return HAS(task_struct, __state) ? task->__state : task->state;
-}
-
-/* On v2 a cgroup without the cpu controller shares a task group. An autogroup has no cgroup. */
-INLINE __u64 task_cgroup_id(const struct task_struct *task)
-{
-    const struct cgroup *cgroup;
-
-    if (settings.hierarchy_id == 0)
-        return task->cgroups->dfl_cgrp->kn->id;
-    cgroup = task->se.cfs_rq->tg->css.cgroup;
-    return cgroup ? cgroup->kn->id : settings.root_id;
-}
-
-INLINE __u64 seat_key(__u64 cgroup_id, int prio)
-{
-    return cgroup_id << 1 | (prio < MAX_RT_PRIO ? KEY_REAL_TIME : 0);
-}
-
-INLINE __u64 task_key(const struct task_struct *task)
-{
-    return seat_key(task_cgroup_id(task), task->prio);
-}
+#define PEEK(type, address, field)                                                                 \
+    ((__u64)(__typeof__(((struct type *)0)->field))peek_word((address) + OFFSET(type, field)))
+/* `typed` is a constant: whether the verifier knows what the address points to. */
+#define READ(typed, type, address, field)                                                          \
+    ((typed) ? (__u64)((const struct type *)(address))->field : PEEK(type, address, field))
+#define READ_RENAMED(typed, type, address, field, old)                                             \
+    (HAS(type, field) ? READ(typed, type, address, field) : READ(typed, type, address, old))
+#define READ_BYTE(typed, type, address, field)                                                     \
+    ((typed) ? *(const __u8 *)((address) + OFFSET(type, field))                                    \
+             : (__u8)peek_word((address) + OFFSET(type, field)))
 
 /* Since 6.18 a quota takes single threads off the queue, as they return to user space. */
 #define THROTTLES_THREADS HAS(cfs_rq, throttled_limbo_list)
 
-/* Threads that could run here. Since 6.12 nr_running also counts sleepers not yet dequeued. */
-INLINE __u32 runnable_threads(const struct rq *rq)
+INLINE long task_state(__u64 task, bool typed)
 {
-    if (HAS(rq, cfs.h_nr_runnable) && HAS(rq, cfs.h_nr_queued))
-        return rq->nr_running - (rq->cfs.h_nr_queued - rq->cfs.h_nr_runnable);
-    if (HAS(rq, cfs.h_nr_delayed))
-        return rq->nr_running - rq->cfs.h_nr_delayed;
-    return rq->nr_running;
+    return READ_RENAMED(typed, task_struct, task, __state, state);
 }
 
-/* The PELT throttle clock, which before 5.19 ran on clock_task under another name. */
-INLINE __u64 pelt_throttled_total(__u64 queue)
+#define TASK_DEAD_SHIFT 7
+
+INLINE __u32 has_ended(__u64 task, bool typed)
 {
-    return HAS(cfs_rq, throttled_clock_pelt_time) ? PEEK(cfs_rq, queue, throttled_clock_pelt_time)
-                                                  : PEEK(cfs_rq, queue, throttled_clock_task_time);
+    return task_state(task, typed) >> TASK_DEAD_SHIFT & 1;
 }
 
-/* On that clock, how long ago the queue was last throttled. */
-INLINE __u64 pelt_since_throttle(__u64 queue)
+#define task_cfs_rq(task, typed) READ(typed, task_struct, task, se.cfs_rq)
+#define task_rq(task, typed) READ(typed, cfs_rq, task_cfs_rq(task, typed), rq)
+#define task_group_of(task, typed) READ(typed, cfs_rq, task_cfs_rq(task, typed), tg)
+#define task_throttle_count(task, typed)                                                           \
+    READ(typed, cfs_rq, task_cfs_rq(task, typed), throttle_count)
+
+/* Since 5.16 it is two cache misses nearer. */
+INLINE __u32 task_cpu(const struct task_struct *task)
+{
+    return HAS(task_struct, thread_info.cpu) ? task->thread_info.cpu
+                                             : (__u32)task->se.cfs_rq->rq->cpu;
+}
+
+INLINE __u64 task_class(__u64 task, bool typed)
+{
+    __u32 above = READ(typed, task_struct, task, prio) - MAX_RT_PRIO;
+
+    return above >> 30 & KEY_REAL_TIME;
+}
+
+/* On v2 a cgroup without the cpu controller shares a task group. An autogroup has no cgroup. */
+INLINE __u64 task_key(__u64 task, bool typed)
+{
+    __u64 id = settings.root_id;
+    __u64 cgroup;
+
+    if (settings.hierarchy_id == 0)
+        cgroup = READ(typed, css_set, READ(typed, task_struct, task, cgroups), dfl_cgrp);
+    else
+        cgroup = READ(typed, task_group, task_group_of(task, typed), css.cgroup);
+    if (cgroup)
+        id = READ(typed, kernfs_node, READ(typed, cgroup, cgroup, kn), id);
+    return id << KEY_SHIFT | task_class(task, typed);
+}
+
+/* Tells keys apart as well as they do themselves, and is up to two cache misses nearer. */
+INLINE __u64 task_tag(const struct task_struct *task)
+{
+    __u64 serial = settings.hierarchy_id == 0 ? task->cgroups->dfl_cgrp->self.serial_nr
+                                              : task->se.cfs_rq->tg->css.serial_nr;
+
+    return serial << KEY_SHIFT | task_class((__u64)task, true) | 1;
+}
+
+INLINE __u64 task_switches(__u64 task, bool typed)
+{
+    return READ(typed, task_struct, task, nvcsw) + READ(typed, task_struct, task, nivcsw);
+}
+
+/* When a thread last got its CPU, or was last queued. 0 where the kernel does not say. */
+#define TASK_TIME(typed, task, field)                                                              \
+    (HAS(task_struct, sched_info.field)                                                            \
+         ? READ(typed, task_struct, (__u64)(task), sched_info.field)                               \
+         : 0)
+
+INLINE bool task_is_throttled(__u64 task, bool typed)
+{
+    return HAS(task_struct, throttled) && READ(typed, task_struct, task, throttled);
+}
+
+/* A sleeper can stay queued: since 6.12 until it is picked, and since 6.17 to lend its turn. */
+INLINE bool task_sleeps_queued(__u64 task, bool typed)
+{
+    if (HAS(task_struct, se.sched_delayed) && READ(typed, task_struct, task, se.sched_delayed))
+        return true;
+    if (HAS(task_struct, is_blocked))
+        return READ(typed, task_struct, task, is_blocked);
+    return HAS(rq, donor) && HAS(task_struct, blocked_on) &&
+           READ(typed, task_struct, task, blocked_on) && task_state(task, typed) != TASK_RUNNING;
+}
+
+/* Core scheduling keeps the lock elsewhere. */
+INLINE bool rq_is_locked(__u64 rq, bool typed)
+{
+    return HAS(rq, __lock) ? READ_BYTE(typed, rq, rq, __lock) : READ_BYTE(typed, rq, rq, lock);
+}
+
+/* Ticks advance both clocks, one just after the other: the smaller of two readings is whole. */
+INLINE __u64 rq_stolen(__u64 rq, bool typed)
+{
+    __s64 first = READ(typed, rq, rq, clock) - READ(typed, rq, rq, clock_task);
+    __s64 second;
+
+    COMPILER_BARRIER();
+    second = READ(typed, rq, rq, clock) - READ(typed, rq, rq, clock_task);
+    return first < second ? first : second;
+}
+
+/* Threads in a queue and below it, but for those under a throttled queue. Renamed in 6.14. */
+INLINE __u32 queued_threads(const struct cfs_rq *queue)
+{
+    __u32 count;
+
+    if (HAS(cfs_rq, h_nr_queued)) {
+        count = queue->h_nr_queued;
+        /* Or the two loads become one, with both offsets worked out ahead of the test. */
+        COMPILER_BARRIER();
+        OPAQUE(count);
+        return count;
+    }
+    return queue->h_nr_running;
+}
+
+/* The PELT clock, brought up to `now`. Before 5.19, throttling went by clock_task instead. */
+INLINE __u64 pelt_now(__u64 queue, __u64 now)
 {
     __u64 rq = PEEK(cfs_rq, queue, rq);
 
+    now -= PEEK(rq, rq, clock);
     if (!HAS(cfs_rq, throttled_clock_pelt))
-        return PEEK(rq, rq, clock_task) - PEEK(cfs_rq, queue, throttled_clock_task);
-    return PEEK(rq, rq, clock_pelt) - PEEK(rq, rq, lost_idle_time) -
-           PEEK(cfs_rq, queue, throttled_clock_pelt);
+        return now + PEEK(rq, rq, clock_task);
+    return now + PEEK(rq, rq, clock_pelt) - PEEK(rq, rq, lost_idle_time);
 }
 
-INLINE bool is_queue_of(__u64 queue, __u64 group, __u32 cpu)
+INLINE __u64 pelt_throttled_at(__u64 queue)
 {
-    return PEEK(cfs_rq, queue, tg) == group && (__u32)PEEK(rq, PEEK(cfs_rq, queue, rq), cpu) == cpu;
+    return READ_RENAMED(false, cfs_rq, queue, throttled_clock_pelt, throttled_clock_task);
+}
+
+INLINE __u64 pelt_throttled_total(__u64 queue)
+{
+    return READ_RENAMED(false, cfs_rq, queue, throttled_clock_pelt_time, throttled_clock_task_time);
+}
+
+/* A task group's queue on a CPU, where tg->cfs_rq is an array that we can read. Else 0. */
+INLINE __u64 group_cfs_rq(__u64 group, __u32 cpu)
+{
+    if (!CAN_PEEK || settings.queues_are_per_cpu)
+        return 0;
+    return peek_word(PEEK(task_group, group, cfs_rq) + cpu * sizeof(__u64));
 }
 
 /*
- * The same cgroup's queue on another CPU, or 0. tg->cfs_rq is an array before 7.2. From then on
- * queues are per-CPU data, and so lie as far apart as the CPUs' run queues.
+ * The same task group's queue on another CPU, or 0. Since 7.2 queues are per-CPU data, and so lie
+ * as far apart as the run queues. User space reads from BTF which it is.
  */
-INLINE __u64 sibling_queue(__u64 queue, __u32 cpu, __u64 cpu_rq)
+INLINE __u64 sibling_cfs_rq(__u64 queue, __u32 cpu, __u64 rq)
 {
-    __u64 group = PEEK(cfs_rq, queue, tg);
-    __u64 sibling = queue - PEEK(cfs_rq, queue, rq) + cpu_rq;
-
-    if (cpu_rq && is_queue_of(sibling, group, cpu))
-        return sibling;
-    sibling = peek_word(PEEK(task_group, group, cfs_rq) + cpu * sizeof(__u64));
-    return is_queue_of(sibling, group, cpu) ? sibling : 0;
-}
-
-/* A kprobe's first two arguments. arm64 keeps its registers in order, at the start. */
-INLINE void kprobe_arguments(const void *registers, __u64 *first, __u64 *second)
-{
-    const volatile struct pt_regs___x86 *x86 = registers;
-    const volatile __u64 *arm64 = registers;
-
-    if (HAS(pt_regs___x86, di)) {
-        *first = x86->di;
-        *second = x86->si;
-        COMPILER_BARRIER();
-    } else {
-        *first = arm64[0];
-        *second = arm64[1];
-    }
+    if (!settings.queues_are_per_cpu)
+        return group_cfs_rq(PEEK(cfs_rq, queue, tg), cpu);
+    return rq ? queue - PEEK(cfs_rq, queue, rq) + rq : 0;
 }

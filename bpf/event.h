@@ -1,166 +1,199 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The frame of every event on a CPU. Its run queue's lock is held from begin to end. */
+/* What every event on a CPU begins with, and what a switch does. Its run queue is locked. */
 #pragma once
 
-#include "missed.h"
+#include "corrections.h"
 
-/* How often the clocks are compared while no seat is parked. */
-#define QUIET_REVIEW_INTERVAL 100000000ULL
-#define LONGEST_STALENESS 100000000ULL
+#define HINTS_PER_EVENT 2
+#define HINTS_PER_THROTTLING 16
 
-/*
- * Other CPUs see all earlier stores before any later one. BPF has no barrier instruction, but
- * releasing a lock and taking it again is one, and a deletion takes a lock even for an absent key.
- */
-INLINE void order_stores(void)
+INLINE struct thread thread_of(struct cpu_state *pcpu, __u32 cpu, const struct task_struct *task)
 {
-    __u64 absent = 0;
-
-    bpf_map_delete_elem(&run_queues, &absent);
-    bpf_map_delete_elem(&run_queues, &absent);
+    return (struct thread){address_of((__u64)task, &pcpu->address), cpu, bucket_of(task->pid)};
 }
 
-/*
- * rq->clock is cached, so it can be stale but never early. The offset may therefore rise at once,
- * but fall only as fast as the two clocks can drift apart, which is under a thousandth.
- */
-INLINE void update_clock_offset(struct cpu_state *cpu)
+/* Gives the CPU to a thread whose cgroup_rq is settled, or with NULL to the idle task. */
+INLINE void set_runner(struct cpu_state *pcpu, struct thread thread, __u32 pid,
+                       struct cgroup_rq *crq, __u32 slot)
 {
-    __u64 monotonic = bpf_ktime_get_ns();
-    __u64 least = cpu->clock_offset - (monotonic - cpu->offset_time) / 1024;
-    __u64 offset = cpu->now - monotonic;
+    __u64 *record;
 
-    /* A larger fall is a step of one clock, as after a suspend. */
-    cpu->clock_offset = cpu->offset_time && least - offset < LONGEST_STALENESS ? least : offset;
-    cpu->offset_time = monotonic;
-}
-
-/* All that is not needed at every event. */
-OUTLINE int catch_up(__u32 index, __u64 previous)
-{
-    struct cpu_state *cpu = cpu_at(index);
-    const struct seat *runner;
-    __u32 requested;
-
-    if (!cpu)
-        return 0;
-    cpu->previous = previous;
-    seat_first(cpu, index);
-    if (FRESH(cpu->posted) != cpu->noticed)
-        empty_inbox(cpu, index);
-    requested = FRESH(cpu->requested);
-    if (requested != cpu->epoch) {
-        /* The old bank becomes the whole truth up to now, and is user space's to empty. */
-        settle_everything(index);
-        order_stores();
-        FRESH(cpu->epoch) = requested;
-        runner = runner_seat(cpu, index);
-        if (runner)
-            seat_runner(cpu, index, runner, cpu->runner);
-    } else if (cpu->now >= cpu->review_at) {
-        settle_parked(index);
-    } else {
-        return 0;
+    if (crq) {
+        crq->open.is_running = true;
+        pcpu->runner_key = crq->key;
+        set_checksum(crq);
     }
-    update_clock_offset(cpu);
-    cpu->review_at = cpu->now + (cpu->parked_count ? REVIEW_INTERVAL : QUIET_REVIEW_INTERVAL);
+    if (slot != pcpu->turn.slot)
+        next_turn(pcpu, thread.cpu, slot, crq ? crq->group : 0);
+    pcpu->runner = thread.task;
+    pcpu->runner_pid = pid;
+    record = ring_at(&switch_log, settings.sizes.switches, thread.cpu, pcpu->switches++);
+    if (record)
+        *record = pcpu->clocks.now << SWITCH_TIME_SHIFT | slot;
+}
+
+/*
+ * The same for any thread, wherever it waited, or with a `key` of 0 for the idle task. It may have
+ * changed its class or cgroup in mid-wait, without an event.
+ */
+GLOBAL int begin_run(__u64 task, __u32 cpu, __u32 pid, __u64 key)
+{
+    __u32 slot = key ? waiting_slot(task, cpu, bucket_of(pid)) : 0;
+    struct cpu_state *pcpu = cpu_at(cpu);
+    struct cgroup_rq *crq = cgroup_rq_at(cpu, slot);
+    __u16 deferred = 0;
+
+    if (!pcpu || !crq)
+        return 0;
+    pcpu->lag_zero = pcpu->clocks.now;
+    if (slot) {
+        settle_slot(cpu, slot);
+        remove_waiter(task, cpu, bucket_of(pid));
+        log_wait(task, cpu, slot, pcpu->clocks.now);
+        deferred = count_wait(pcpu, cpu, crq, slot, &pcpu->correction.wait);
+    }
+    /* Nothing says when it changed class, so since when a quota did or did not bind it. */
+    if (slot >= SLOT_FIRST && (crq->key ^ key) & KEY_REAL_TIME && pcpu->correction.wait.throttled)
+        count_loss(cpu, LOSS_CLASS_CHANGE);
+    if (key && crq->key != key) {
+        slot = find_slot(cpu, key, false);
+        settle_slot(cpu, slot);
+    }
+    pcpu->deferred = deferred;
+    pcpu->runner_since = pcpu->clocks.now;
+    set_runner(pcpu, (struct thread){task, cpu, bucket_of(pid)}, pid,
+               key ? cgroup_rq_at(cpu, slot) : NULL, slot);
     return 0;
 }
 
-INLINE void open_event(struct cpu_state *cpu)
+/*
+ * Ends the run at `time`, which is since the CPU's last event. `successor` is the same thread if it
+ * was moved to another cgroup, and else we have missed a switch.
+ *
+ * Some hardened kernels run no BPF program while certain threads are on the CPU. Others of such a
+ * thread's cgroup may have run and gone to sleep after it, equally unseen. So its waiters become
+ * stale, and the next audit finds those that still wait.
+ */
+GLOBAL int end_run(__u32 cpu, __u64 successor, __u64 time)
 {
-    FRESH(cpu->sequence) = cpu->sequence + 1;
-    COMPILER_BARRIER();
-}
+    struct cpu_state *pcpu = cpu_at(cpu);
+    struct cgroup_rq *crq = pcpu ? cgroup_rq_at(cpu, pcpu->turn.slot) : NULL;
 
-/* Not 0 if catch_up() has work. It takes one branch to test, and each may be mispredicted. */
-INLINE __u32 is_behind(const struct cpu_state *cpu, __u64 clock)
-{
-    __u64 spare = cpu->review_at - 1 - clock;
-
-    OPAQUE(spare);
-    return (FRESH(cpu->requested) ^ cpu->epoch) | (FRESH(cpu->posted) ^ cpu->noticed) | spare >> 63;
-}
-
-INLINE void set_clock(struct cpu_state *cpu, __u64 clock, __u64 clock_task)
-{
-    /* Without peeking, the throttle hooks can only estimate the clock. */
-    if (THROTTLE_SOURCE != THROTTLE_HOOKS || clock > cpu->now)
-        cpu->now = clock;
-    cpu->gap = clock - clock_task;
-}
-
-INLINE void advance_clock(struct cpu_state *cpu, __u32 index, __u64 clock, __u64 clock_task)
-{
-    __u64 previous = cpu->now;
-
-    set_clock(cpu, clock, clock_task);
-    if (is_behind(cpu, clock))
-        catch_up(index, previous);
-}
-
-INLINE void end_event(struct cpu_state *cpu)
-{
-    COMPILER_BARRIER();
-    FRESH(cpu->sequence) = cpu->sequence + 1;
-}
-
-/* A CPU's first event tells us who runs there. */
-OUTLINE int adopt_cpu(__u32 index, __u32 pid, __u64 key, __u64 clock, __u64 clock_task)
-{
-    struct cpu_state *cpu = cpu_at(index);
-    const struct seat *seat;
-    __u32 number;
-    __u64 rq;
-
-    if (!cpu)
+    if (pcpu)
+        pcpu->clocks.now = later(time, pcpu->clocks.now);
+    if (!crq || pcpu->turn.slot == SLOT_IDLE)
         return 0;
-    rq = cpu->rq;
-    open_event(cpu);
-    cpu->now = cpu->run_since = cpu->interval_since = clock;
-    cpu->gap = cpu->run_gap = clock - clock_task;
-    update_clock_offset(cpu);
-    cpu->runner = SEAT_IDLE;
-    cpu->runner_pid = pid;
-    cpu->epoch = FIRST_EPOCH;
-    bpf_map_update_elem(&run_queues, &rq, &index, BPF_ANY);
-    seat = pid ? find_seat(index, key, &number) : NULL;
-    if (seat)
-        seat_runner(cpu, index, seat, number);
-    end_event(cpu);
+    settle_slot(cpu, pcpu->turn.slot);
+    crq->open.is_running = false;
+    if (successor != pcpu->runner && crq->open.waiting && !crq->open.throttling) {
+        set_waiting(pcpu, cpu, crq, pcpu->turn.slot, 0);
+        crq->generation++;
+    }
+    set_checksum(crq);
     return 0;
 }
 
-/* Returns NULL while hooks are still being attached. `runner` ran up to this event. */
-INLINE struct cpu_state *begin_event(const struct rq *rq, __u32 index,
-                                     const struct task_struct *runner)
+/* A runner's corrections are applied at the very next event, so they need take nothing back. */
+GLOBAL int correct_runner(__u64 task, __u32 cpu, __u32 pid, __u64 switches, __u64 now)
 {
-    struct cpu_state *cpu = cpu_at(index);
-    __u64 clock = rq->clock;
-    __u64 clock_task = rq->clock_task;
-    __u32 pid = runner->pid;
-    __u32 is_unusual;
+    struct cpu_state *pcpu = cpu_at(cpu);
 
-    if (rarely(!cpu)) {
-        count_node_loss(LOSS_CPU_ADDED);
-        return NULL;
+    for (__u64 i = 0; pcpu && i < LONGEST_CHAIN; i++) {
+        if (!take_correction(task, cpu, bucket_of(pid), switches, true))
+            break;
+        pcpu->clocks.stolen = pcpu->correction.joined.stolen;
+        end_run(cpu, task, bounded(pcpu->correction.joined.since, now));
+        log_unseen_run(cpu);
+        begin_run(task, cpu, pid, pcpu->correction.state & ~STATE_RUNNING);
     }
-    is_unusual = is_behind(cpu, clock) | (pid ^ cpu->runner_pid);
-    OPAQUE(is_unusual);
-    if (!rarely(is_unusual)) {
-        open_event(cpu);
-        set_clock(cpu, clock, clock_task);
-        return cpu;
+    return 0;
+}
+
+GLOBAL int take_hints(__u32 cpu, __u32 posted, __u32 most)
+{
+    struct cpu_state *pcpu = cpu_at(cpu);
+
+    if (pcpu && posted - pcpu->taken > HINTS)
+        pcpu->taken = posted - HINTS;
+    for (__u64 i = 0; pcpu && i < HINTS_PER_THROTTLING && i < most && pcpu->taken != posted; i++) {
+        struct thread thread = pcpu->hints[pcpu->taken++ % HINTS];
+
+        if (thread.task)
+            apply_corrections(thread.task, cpu, thread.bucket,
+                              CAN_PEEK ? task_switches(thread.task, false) : NEVER);
     }
-    if (!cpu->epoch) {
-        if (!FRESH(cpu->requested))
-            return NULL;
-        cpu->rq = (__u64)rq;
-        adopt_cpu(index, pid, task_key(runner), clock, clock_task);
+    return 0;
+}
+
+GLOBAL int next_epoch(__u32 cpu, __u64 rq, __u64 clock, __u64 stolen)
+{
+    const struct node_state *shared = entry_at(&node, 0);
+    struct cpu_state *pcpu = cpu_at(cpu);
+
+    if (!shared || !pcpu)
+        return 0;
+    pcpu->clock_offset = clock - bpf_ktime_get_ns();
+    if (!pcpu->epoch) {
+        pcpu->rq = rq;
+        pcpu->clocks.now = bounded(shared->started + pcpu->clock_offset, clock);
+        pcpu->clocks.stolen = stolen;
+        if (!CAN_PEEK)
+            bpf_map_update_elem(&run_queues, &pcpu->rq, &cpu, BPF_ANY);
     }
-    open_event(cpu);
-    if (pid != cpu->runner_pid)
-        replay_switch(index, pid, task_key(runner), pid ? arrival_of(runner) : 0);
-    advance_clock(cpu, index, clock, clock_task);
-    return cpu;
+    pcpu->read.until = READ_ONCE(pcpu->published.until);
+    WRITE_ONCE(pcpu->read.epoch, READ_ONCE(pcpu->published.epoch));
+    pcpu->read.samples = READ_ONCE(pcpu->published.samples);
+    WRITE_ONCE(pcpu->epoch, pcpu->epoch + 1);
+    return 0;
+}
+
+INLINE __u32 has_hints(const struct cpu_state *pcpu)
+{
+    return READ_ONCE(pcpu->posted) ^ pcpu->taken;
+}
+
+INLINE void set_clocks(struct cpu_state *pcpu, const struct rq *rq)
+{
+    pcpu->clocks.now = rq->clock;
+    pcpu->clocks.stolen = pcpu->clocks.now - rq->clock_task;
+}
+
+SELDOM bool catch_up(struct cpu_state *pcpu, __u32 cpu, const struct rq *rq,
+                     const struct task_struct *runner)
+{
+    __u64 task = address_of((__u64)runner, &pcpu->address);
+    __u64 until = READ_ONCE(pcpu->published.until);
+    __u32 posted = READ_ONCE(pcpu->posted);
+    bool is_first = !pcpu->epoch;
+
+    if (!until)
+        return false;
+    if (until != pcpu->read.until)
+        next_epoch(cpu, address_of((__u64)rq, &pcpu->address), rq->clock,
+                   rq->clock - rq->clock_task);
+    if (posted != pcpu->taken && runner->pid)
+        correct_runner(task, cpu, runner->pid, task_switches((__u64)runner, true), rq->clock);
+    if (task != pcpu->runner) {
+        if (!is_first)
+            count_loss(cpu, LOSS_MISSED_EVENT);
+        end_run(cpu, task, earlier(TASK_TIME(true, runner, last_arrival), rq->clock));
+        log_unseen_run(cpu);
+        begin_run(task, cpu, runner->pid, runner->pid ? task_key((__u64)runner, true) : 0);
+    }
+    set_clocks(pcpu, rq);
+    if (posted != pcpu->taken)
+        take_hints(cpu, posted, HINTS_PER_EVENT);
+    return true;
+}
+
+/* Returns false while hooks are still being attached. `runner` ran up to this event. */
+INLINE bool begin_event(struct cpu_state *pcpu, __u32 cpu, const struct rq *rq,
+                        const struct task_struct *runner)
+{
+    if (!((READ_ONCE(pcpu->published.until) ^ pcpu->read.until) | has_hints(pcpu)) &&
+        pcpu->runner == (__u64)runner) {
+        set_clocks(pcpu, rq);
+        return true;
+    }
+    return catch_up(pcpu, cpu, rq, runner);
 }

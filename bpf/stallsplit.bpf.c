@@ -2,232 +2,351 @@
 /*
  * Splits every thread's time into running, stolen, throttled, contention and wakeup.
  *
- * For each CPU we keep who runs, and a *seat* for each cgroup that has lately been there. A seat
- * counts the cgroup's threads that wait on this CPU, and remembers its throttle clock. Between two
- * events none of that changes, so an event first *settles* the time since the last one: the clock's
- * growth was throttled, and the rest was contention, blamed on whoever ran.
+ * For each CPU and cgroup, a cgroup_rq says whether one of its threads runs there and how many
+ * wait. That changes only at the cgroup's own events. Each of those first settles the interval
+ * since the last one, from the growth of three clocks: the queue's throttled time, and the CPU's
+ * idle and stolen time. No other cgroup is touched, so a hook does the same work in any crowd.
  *
- *   at  0 ms  two threads of A wait, A's clock reads 500, B gets the CPU
+ *   at  0 ms  two threads of A wait, A's throttle clock reads 500, B gets the CPU
  *   at  7 ms  A's quota is refilled; no hook fires
- *   at 10 ms  B leaves the CPU, A's clock reads 507
+ *   at  9 ms  C gets the CPU; B is settled, and A is not
+ *   at 10 ms  A gets the CPU, and its throttle clock reads 507
  *
- *   A: 2 x 7 ms throttled, 2 x 3 ms contention because of B.  B: 10 ms running.
- *   The CPU: 3 ms under pressure.
+ *   A: 2 x 7 ms throttled, 2 x 3 ms contention. Who caused that is sampled: two thirds go to B.
  *
- * Seats whose threads are throttled are *parked*, and cost a switch nothing until the kernel has
- * more runnable threads than we know of.
- *
- * Sums go to one of two *banks*. To read, user space asks for the next *epoch*. The CPU's next
- * event settles everything and changes banks, which leaves user space a consistent bank to empty at
- * leisure. For a CPU that has no events, preview.h works out the open interval instead.
+ * The sums only grow. The reader copies them, and has the same rule applied to its copy of each
+ * open interval, so it sees waits in progress and interrupts no CPU.
  */
 #include "cgroups.h"
 #include "event.h"
-#include "preview.h"
-#if THROTTLE_SOURCE == THROTTLE_HOOKS
-#include "throttle_hooks.h"
-#endif
+#include "reading.h"
 
 char program_license[] SEC("license") = "Dual BSD/GPL";
 
-INLINE bool is_waiting(const struct cpu_state *cpu, __u32 index, __u32 pid)
-{
-    struct waiter_slot *slot;
+#define LONGEST_NAMELESS_RUN 50000000
+#define NEW_WAIT(pcpu, task, its_lag)                                                              \
+    ((struct wait){.since = (pcpu)->clocks.now, .pid = (task)->pid, .lag = (its_lag)})
 
-    if (rarely(pid == cpu->first.pid))
-        return true;
-    slot = cpu->free_count | cpu->parked_count ? slot_of(index, pid) : NULL;
-    return slot && find_waiter(slot, index, pid);
+INLINE __u16 *recent_slot(struct cpu_state *pcpu, __u64 tag)
+{
+    return &pcpu->recent_slots[(tag >> KEY_SHIFT) % RECENT_SLOTS];
 }
 
-INLINE void begin_waiting(struct cpu_state *cpu, __u32 index, const struct task_struct *task,
-                          __u32 pid, __u16 deferred)
+/* The slot of the thread's cgroup_rq, settled. It may be the `guess`. */
+INLINE __u32 settle_task_slot(struct cpu_state *pcpu, __u32 cpu, const struct task_struct *task,
+                              __u32 guess)
 {
-    struct waiter_slot *slot = wait_first(cpu, task, pid, deferred) ? NULL : slot_of(index, pid);
+    struct cgroup_rq *crq = cgroup_rq_at(cpu, guess);
+    __u64 tag = task_tag(task);
+    __u32 slot = guess;
+
+    if (!crq || crq->tag != tag) {
+        slot = find_slot(cpu, task_key((__u64)task, true),
+                         tag & KEY_REAL_TIME ? 0 : task_throttle_count((__u64)task, true));
+        *recent_slot(pcpu, tag) = slot;
+        crq = cgroup_rq_at(cpu, slot);
+        if (crq && slot >= SLOT_FIRST)
+            crq->tag = tag;
+    }
+    settle_slot(cpu, slot);
+    return slot;
+}
+
+/* Any thread starts to wait, in a slot that is settled. Its wait so far is in `correction`. */
+SELDOM int start_waiting(struct cpu_state *pcpu, __u32 cpu, const struct task_struct *task,
+                         __u32 slot)
+{
+    struct cgroup_rq *crq = cgroup_rq_at(cpu, slot);
+
+    if (crq && !(crq->key & KEY_REAL_TIME)) {
+        __u64 queue = address_of(task_queue((__u64)task, true), &pcpu->address);
+
+        if (SOURCE == THROTTLE_HOOKS && queue)
+            set_throttle_count(cpu, queue, (int)task_throttle_count((__u64)task, true), 0,
+                               pcpu->clocks.now);
+        if (!crq->open.waiting || crq->open.queue != queue)
+            crq->open.throttling = NOT_THROTTLED;
+        crq->open.queue = queue;
+        mark_throttling(&crq->open, cpu, pcpu->clocks.now);
+    }
+    return add_waiter(address_of((__u64)task, &pcpu->address), cpu, bucket_of(task->pid), slot);
+}
+
+/* Brings the CPU's tables up to date on a thread that does not run. Returns its slot, or 0. */
+INLINE __u32 find_queued(const struct cpu_state *pcpu, struct thread thread,
+                         const struct task_struct *task)
+{
+    if (pcpu->pulled == thread.task)
+        apply_pull(thread.cpu);
+    return apply_corrections(thread.task, thread.cpu, thread.bucket,
+                             task_switches((__u64)task, true));
+}
+
+/* Whether it waits in its bucket, and nothing has happened to it since it began. */
+INLINE bool is_plain_waiter(const struct cpu_state *pcpu, const struct waiter *bucket,
+                            const struct cgroup_rq *crq, const struct task_struct *task)
+{
+    return bucket->task == (__u64)task && !((crq->generation ^ bucket->generation) |
+                                            (crq->tag ^ task_tag(task)) | has_hints(pcpu));
+}
+
+/* For a thread that leaves the queue. Returns the slot in which it waited, or 0. */
+INLINE __u32 find_leaver(const struct cpu_state *pcpu, struct thread thread,
+                         const struct task_struct *task)
+{
+    __u32 slot = find_queued(pcpu, thread, task);
 
     if (slot)
-        start_wait(cpu, index, slot, task, deferred);
+        return slot;
+    /* When another thread calls exec, the leader gets that one's pid. */
+    thread.bucket = bucket_of(task->tgid);
+    slot = waiting_slot(thread.task, thread.cpu, thread.bucket);
+    if (slot) {
+        settle_slot(thread.cpu, slot);
+        remove_waiter(thread.task, thread.cpu, thread.bucket);
+    } else if (task_state((__u64)task, true) == TASK_RUNNING) {
+        account_unknown(thread.cpu, TASK_TIME(true, task, last_queued));
+    }
+    return 0;
 }
 
-INLINE int wake(const struct task_struct *task)
+INLINE int wake(const struct task_struct *task, bool is_new)
 {
-    const struct rq *rq = task->se.cfs_rq->rq;
-    const struct task_struct *runner = rq->curr;
-    __u32 index = rq->cpu;
-    struct cpu_state *cpu;
-    __u32 pid;
+    __u32 cpu = task_cpu(task);
+    struct cpu_state *pcpu = cpu_at(cpu);
+    struct thread thread = {(__u64)task, cpu, bucket_of(task->pid)};
+    struct waiter *bucket;
+    struct cgroup_rq *crq;
+    const struct rq *rq;
+    __u32 slot;
+    __u64 tag;
 
+    if (!pcpu)
+        goto no_cpu;
+    prefetch(pcpu->runner);
+    prefetch(pcpu->posted);
+    if (is_new)
+        prefetch(pcpu->recent_slots[0]);
+    bucket = bucket_at(thread);
+    if (!bucket)
+        return 0;
+    prefetch(bucket->task);
+    tag = task_tag(task);
+    rq = task->se.cfs_rq->rq;
+    slot = is_new ? *recent_slot(pcpu, tag) : bucket->slot;
+    crq = cgroup_rq_at(cpu, slot);
+    if (!crq)
+        return 0;
+    prefetch_cgroup_rq(crq);
     /* This is also the one wakeup that comes without the lock: a thread waking itself. */
-    if (rarely(task == runner))
+    if (task == rq->curr || !begin_event(pcpu, cpu, rq, rq->curr))
         return 0;
-    cpu = begin_event(rq, index, runner);
-    if (!cpu)
+    if (!(bucket->task | bucket->spilled | has_hints(pcpu) | pcpu->pulled | (crq->tag ^ tag)) &&
+        stayed_free(&crq->open, cpu, task) && !has_expired(pcpu, crq) && !pcpu->deferred) {
+        settle(pcpu, cpu, crq, slot, true);
+        fill_waiter(pcpu, thread, bucket, crq, slot, &NEW_WAIT(pcpu, task, 0));
+        set_checksum(crq);
         return 0;
-    pid = task->pid;
-    if (!is_waiting(cpu, index, pid))
-        begin_waiting(cpu, index, task, pid, 0);
-    end_event(cpu);
-    return 0;
+    }
+    /* A thread that was preempted on its way to sleep is woken while it waits. */
+    if (bucket->task | bucket->spilled | has_hints(pcpu) | pcpu->pulled &&
+        find_queued(pcpu, thread_of(pcpu, cpu, task), task))
+        return 0;
+    slot = settle_task_slot(pcpu, cpu, task, slot);
+    pcpu->correction.wait = NEW_WAIT(pcpu, task, 0);
+    return start_waiting(pcpu, cpu, task, slot);
+no_cpu:
+    return count_loss(0, LOSS_CPU_ADDED);
 }
 
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(const __u64 *arguments)
 {
-    return wake((void *)arguments[0]);
+    return wake((void *)arguments[0], false);
 }
 
 SEC("tp_btf/sched_wakeup_new")
 int on_wakeup_new(const __u64 *arguments)
 {
-    return wake((void *)arguments[0]);
+    return wake((void *)arguments[0], true);
 }
 
-/* A refill shows only as threads that the kernel can run, but that we have not seen become free. */
-INLINE void notice_refills(struct cpu_state *cpu, __u32 index, const struct rq *rq, __u32 known)
+/* For any runner. If it `stays`, it starts to wait. */
+SELDOM int stop_any_runner(struct cpu_state *pcpu, __u32 cpu, const struct task_struct *prev,
+                           bool stays)
 {
-    __s32 surplus;
+    __u32 slot = pcpu->turn.slot;
+    struct cgroup_rq *crq = cgroup_rq_at(cpu, slot);
+    __u64 throttled = 0;
 
-    if (THROTTLE_SOURCE == THROTTLE_HOOKS || !cpu->parked_count)
+    if (!crq)
+        return 0;
+    end_run(cpu, pcpu->runner, 0);
+    if (!stays)
+        return 0;
+    /* Since 6.18 a thread is throttled a moment before it leaves, and not charged for that. */
+    if (task_is_throttled((__u64)prev, true)) {
+        throttled = bounded(pcpu->clocks.now - pcpu->clocks.stolen - prev->se.exec_start,
+                            pcpu->clocks.now - pcpu->turn.since);
+        crq->sums.running -= throttled;
+        crq->sums.throttled += throttled;
+        set_checksum(crq);
+        log_stretch(cpu, EVENT_UNCHARGED, 0, pcpu->clocks.now - throttled, pcpu->clocks.now);
+    }
+    if (crq->tag != task_tag(prev))
+        slot = settle_task_slot(pcpu, cpu, prev, slot);
+    pcpu->correction.wait =
+        (struct wait){throttled, 0, pcpu->clocks.now, prev->pid, pcpu->deferred, runner_lag(pcpu)};
+    start_waiting(pcpu, cpu, prev, slot);
+    crq = cgroup_rq_at(cpu, slot);
+    if (crq && crq->open.throttling)
+        count_stopped_runner(cpu, slot, prev);
+    return 0;
+}
+
+INLINE void stop_running(struct cpu_state *pcpu, __u32 cpu, const struct task_struct *prev,
+                         bool stays)
+{
+    __u32 slot = pcpu->turn.slot;
+    struct cgroup_rq *crq = cgroup_rq_at(cpu, slot);
+    struct thread thread = {(__u64)prev, cpu, bucket_of(prev->pid)};
+    struct waiter *bucket = NULL;
+
+    if (!crq)
         return;
-    surplus = (__s32)(runnable_threads(rq) - known);
-    if (surplus > cpu->surplus)
-        surplus -= settle_parked(index);
-    cpu->surplus = surplus;
-}
-
-/* Settles all who still wait behind the runner. `others` is how many more can run here. */
-INLINE void settle_waiters(struct cpu_state *cpu, __u32 index, const struct rq *rq, __u32 others)
-{
-    __u32 free_threads = settle_free_quickly(cpu, index);
-
-    notice_refills(cpu, index, rq, free_threads + others);
-    close_interval(cpu);
-}
-
-/* `seat` is where the thread waited, or NULL. It may have changed cgroup or class since. */
-INLINE void start_run(struct cpu_state *cpu, __u32 index, const struct task_struct *task,
-                      struct seat *seat, __u32 number, bool was_throttled)
-{
-    /* The cgroup's id is three cache misses away, and a move would have come as a message. */
-    bool is_unchanged =
-        CAN_PEEK && seat && task->prio >= MAX_RT_PRIO && watches(&seat->watch, task);
-    __u64 key = rarely(!is_unchanged) ? task_key(task) : seat->key;
-
-    if (rarely(!seat || seat->key != key)) {
-        /* Nothing says when it changed class, so since when a quota did or did not bind it. */
-        if (seat && number >= SEAT_FIRST && (seat->key ^ key) & KEY_REAL_TIME && was_throttled)
-            count_loss(cpu, LOSS_CLASS_CHANGE);
-        if (cpu->runner == number)
-            settle_everything(index);
-        seat = find_seat(index, key, &number);
-    } else if (THROTTLE_SOURCE == THROTTLE_HOOKS && seat->waiting && seat->watch.queue) {
-        /* A kprobe is skipped if it interrupts another BPF program. This heals the count. */
-        watch_task(&seat->watch, task, cpu->now);
+    if (!THROTTLES_THREADS &&
+        quota_stopped_others(prev, (slot >= SLOT_FIRST) * crq->open.waiting + stays)) {
+        take_hints(cpu, READ_ONCE(pcpu->posted), HINTS_PER_THROTTLING);
+        settle_listed(cpu);
     }
-    if (seat)
-        seat_runner(cpu, index, seat, number);
-}
-
-INLINE void hand_over(struct cpu_state *cpu, __u32 index, const struct rq *rq,
-                      const struct task_struct *next, __u32 pid, bool runner_stays)
-{
-    struct waiter_slot *slot = pid ? slot_of(index, pid) : NULL;
-    const struct waiter *waiter = slot ? find_waiter(slot, index, pid) : NULL;
-    __u32 number = waiter ? waiter->seat : MAX_SEATS;
-    struct seat *seat = waiter ? seat_at(index, number) : NULL;
-    __u16 deferred = 0;
-
-    if (slot && !waiter)
-        account_unannounced(cpu, index, slot, next);
-    if (seat) {
-        settle_seat_quickly(cpu, index, seat, number);
-        deferred =
-            finish_wait(cpu, index, seat, number, leave_seat(cpu, index, slot, waiter, seat));
-        unlist_if_last(cpu, seat, number);
-    }
-    /* While the same cgroup goes on running, nothing changes for the others. */
-    if (number != cpu->runner)
-        settle_waiters(cpu, index, rq, (seat != NULL) + runner_stays);
-    if (pid)
-        start_run(cpu, index, next, seat, number, deferred);
+    if (stays)
+        bucket = bucket_at(thread);
     else
-        cpu->runner = SEAT_IDLE;
-    cpu->runner_deferred = deferred;
+        end_burst(pcpu, cpu, crq, prev);
+    if (pcpu->deferred || (stays | crq->open.waiting && !stayed_free(&crq->open, cpu, prev)) ||
+        (stays && (!bucket || bucket->task | (crq->tag ^ task_tag(prev)) |
+                                  task_is_throttled((__u64)prev, true)))) {
+        stop_any_runner(pcpu, cpu, prev, stays);
+        return;
+    }
+    /* It is so already. Knowing it, the compiler leaves the other case out. */
+    crq->open.is_running = true;
+    settle(pcpu, cpu, crq, slot, true);
+    crq->open.is_running = false;
+    if (bucket)
+        fill_waiter(pcpu, thread, bucket, crq, slot, &NEW_WAIT(pcpu, prev, runner_lag(pcpu)));
+    set_checksum(crq);
 }
 
-INLINE void hand_over_to_first(struct cpu_state *cpu, __u32 index, const struct rq *rq,
-                               bool runner_stays)
+SELDOM int start_any_runner(struct cpu_state *pcpu, __u32 cpu, const struct task_struct *next)
 {
-    __u32 number;
-    const struct seat *seat = finish_first(cpu, index, &number);
+    struct thread thread = thread_of(pcpu, cpu, next);
 
-    if (number != cpu->runner)
-        settle_waiters(cpu, index, rq, 1 + runner_stays);
-    if (seat)
-        set_runner(cpu, seat, number);
-    cpu->runner_deferred = cpu->first.deferred;
+    find_leaver(pcpu, thread, next);
+    return begin_run(thread.task, cpu, next->pid, task_key((__u64)next, true));
 }
 
 SEC("tp_btf/sched_switch")
 int on_switch(const __u64 *arguments)
 {
     const struct task_struct *prev = (void *)arguments[1];
-    const struct rq *rq = prev->se.cfs_rq->rq;
-    __u32 index = rq->cpu;
-    struct cpu_state *cpu = begin_event(rq, index, prev);
     const struct task_struct *next = (void *)arguments[2];
-    struct seat *runner;
-    bool stays = false;
-    __u16 deferred;
-    __u32 pid;
+    __u32 cpu = task_cpu(prev);
+    struct cpu_state *pcpu = cpu_at(cpu);
+    struct thread thread = {(__u64)next, cpu, bucket_of(next->pid)};
+    struct cgroup_rq *crq;
+    struct waiter *bucket;
+    __u32 slot;
 
-    if (!cpu)
+    if (!pcpu)
+        goto no_cpu;
+    prefetch(pcpu->runner);
+    prefetch(pcpu->posted);
+    prefetch(pcpu->turn.slot);
+    prefetch(pcpu->samples);
+    bucket = bucket_at(thread);
+    if (!bucket)
         return 0;
-    runner = runner_seat(cpu, index);
-    if (runner) {
-        settle_run(cpu, index, runner, cpu->now, cpu->gap);
-        /*
-         * A preempted thread is runnable whatever its state, and one that is not preempted only in
-         * TASK_RUNNING. on_rq would also be set for some sleepers.
-         */
-        stays = (__u8)arguments[0] || task_state(prev) == TASK_RUNNING;
+    prefetch(bucket->task);
+    if (!begin_event(pcpu, cpu, prev->se.cfs_rq->rq, prev))
+        return 0;
+    if (pcpu->pulled) {
+        apply_pull(cpu);
+        pcpu->pulled = 0;
     }
-    cpu->run_since = cpu->now;
-    cpu->run_gap = cpu->gap;
-    deferred = cpu->runner_deferred;
-    pid = next->pid;
-    if (is_first(cpu, next, pid)) {
-        hand_over_to_first(cpu, index, rq, stays);
+    slot = bucket->slot;
+    crq = cgroup_rq_at(cpu, slot);
+    if (!crq)
+        return 0;
+    prefetch_cgroup_rq(crq);
+    /*
+     * A preempted thread is runnable whatever its state, and one that is not preempted only in
+     * TASK_RUNNING. on_rq would also be set for some sleepers.
+     */
+    if (pcpu->turn.slot != SLOT_IDLE)
+        stop_running(pcpu, cpu, prev,
+                     (__u8)arguments[0] || task_state((__u64)prev, true) == TASK_RUNNING);
+    log_run(pcpu, cpu, (__u64)prev, true);
+    pcpu->deferred = 0;
+    if (next->pid) {
+        struct wait wait;
+
+        if (slot != bucket->slot || !is_plain_waiter(pcpu, bucket, crq, next))
+            goto unusual;
+        crq->open.is_running = false;
+        if (stayed_free(&crq->open, cpu, next))
+            settle(pcpu, cpu, crq, slot, true);
+        else
+            settle_slot(cpu, slot);
+        wait = empty_waiter(pcpu, cpu, bucket, crq);
+        pcpu->runner_since = wait.since;
+        pcpu->deferred = count_wait(pcpu, cpu, crq, slot, &wait);
     } else {
-        cpu->newest_ran_next = pid == cpu->newest_pid;
-        seat_first(cpu, index);
-        hand_over(cpu, index, rq, next, pid, stays);
+        crq = NULL;
+        slot = SLOT_IDLE;
     }
-    if (stays)
-        begin_waiting(cpu, index, prev, cpu->runner_pid, deferred);
-    cpu->runner_pid = pid;
-    end_event(cpu);
+    set_runner(pcpu, thread, next->pid, crq, slot);
     return 0;
+unusual:
+    return start_any_runner(pcpu, cpu, next);
+no_cpu:
+    return count_loss(0, LOSS_CPU_ADDED);
 }
 
-/* Looks at the thread's cgroup on the CPU that it is going to. */
-INLINE bool watch_destination(struct watch *watch, const struct task_struct *task, __u32 index,
-                              const struct cpu_state *to, __u64 now)
+/* Posts the CPU's `correction` to the CPU that a waiting thread goes to. */
+INLINE void post_arrival(struct cpu_state *pcpu, struct thread thread,
+                         const struct task_struct *task)
 {
-    __u64 queue;
+    struct cpu_state *destination = cpu_at(thread.cpu);
+    struct interval *joined = &pcpu->correction.joined;
+    struct correction_key key = {thread};
+    __u32 count = 0;
 
-    if (task_key(task) & KEY_REAL_TIME) {
-        watch_nothing(watch, false, now);
-    } else if (CAN_PEEK) {
-        queue = sibling_queue(PEEK(task_struct, (__u64)task, se.cfs_rq), index, FRESH(to->rq));
-        if (!queue)
-            return false;
-        watch_queue(watch, queue, HAS(task_struct, throttled) && task->throttled, now);
-    } else {
-        /* The quota is shared, so the source's state is the best guess at the destination's. */
-        watch_task(watch, task, now);
+    if (!destination)
+        return;
+    joined->queue = address_of(task_queue((__u64)task, true), &pcpu->address);
+    if (CAN_PEEK && joined->queue) {
+        __u64 queue =
+            sibling_cfs_rq(task_cfs_rq(thread.task, false), thread.cpu, READ_ONCE(destination->rq));
+
+        if (!queue) {
+            count_loss(thread.cpu, LOSS_CORRECTION);
+            return;
+        }
+        count = PEEK(cfs_rq, queue, throttle_count);
+        if (SOURCE != THROTTLE_HOOKS)
+            joined->queue = queue;
     }
-    return true;
+    joined->throttling = first_throttling(task_is_throttled((__u64)task, true), count);
+    begin_interval(joined, destination, thread.cpu, pcpu->correction.state, pcpu->clocks.now,
+                   pcpu->clocks.now);
+    if (CAN_PEEK && bpf_get_current_task() == READ_ONCE(destination->runner) &&
+        !READ_BYTE(false, task_struct, destination->runner, on_rq) && !destination->pulled) {
+        destination->pull = pcpu->correction;
+        WRITE_ONCE(destination->pulled, thread.task);
+    } else {
+        post(&key, &pcpu->correction);
+    }
 }
 
 SEC("tp_btf/sched_migrate_task")
@@ -235,69 +354,67 @@ int on_migrate(const __u64 *arguments)
 {
     const struct task_struct *task = (void *)arguments[0];
     __u32 destination = arguments[1];
-    struct message message = {0};
-    const struct waiter *waiter;
-    struct waiter_slot *slot;
-    struct cpu_state *cpu;
-    struct cpu_state *to;
+    struct cpu_state *pcpu;
+    struct thread thread;
+    const struct cgroup_rq *crq;
+    const struct waiter *bucket;
     const struct rq *rq;
-    struct seat *seat;
-    __u32 index;
+    __u32 slot;
 
     /* A thread being woken is on no queue, and no run queue is locked for it. */
-    if (task_state(task) == TASK_WAKING)
+    if (task_state((__u64)task, true) == TASK_WAKING)
         return 0;
     rq = task->se.cfs_rq->rq;
-    index = rq->cpu;
-    to = cpu_at(destination);
-    slot = slot_of(index, task->pid);
-    cpu = to && slot ? begin_event(rq, index, rq->curr) : NULL;
-    if (!cpu)
+    pcpu = cpu_at(rq->cpu);
+    if (!pcpu || !begin_event(pcpu, rq->cpu, rq, rq->curr))
         return 0;
-    seat_first(cpu, index);
-    waiter = find_waiter(slot, index, task->pid);
-    seat = waiter ? seat_at(index, waiter->seat) : NULL;
-    if (seat) {
-        struct progress progress;
-
-        settle_everything(index);
-        progress = leave_seat(cpu, index, slot, waiter, seat);
-        message.throttled = progress.throttled;
-        message.contention = progress.contention;
-        message.deferred = progress.deferred;
-    } else if (task_state(task) == TASK_RUNNING) {
-        account_unannounced(cpu, index, slot, task);
+    thread = thread_of(pcpu, rq->cpu, task);
+    bucket = bucket_at(thread);
+    crq = bucket ? cgroup_rq_at(thread.cpu, bucket->slot) : NULL;
+    slot = crq && is_plain_waiter(pcpu, bucket, crq, task) ? bucket->slot
+                                                           : find_leaver(pcpu, thread, task);
+    pcpu->correction = (struct correction){.state = task_key((__u64)task, true),
+                                           .switches = task_switches((__u64)task, true),
+                                           .wait.pid = task->pid};
+    if (slot) {
+        settle_slot(thread.cpu, slot);
+        remove_waiter(thread.task, thread.cpu, thread.bucket);
+        log_wait(thread.task, thread.cpu, slot, pcpu->clocks.now);
+        /* The pressure that it made ends here, and not with the runner's turn. */
+        next_turn(pcpu, thread.cpu, pcpu->turn.slot, pcpu->turn.group);
+    } else if (task_state((__u64)task, true) != TASK_RUNNING) {
+        return 0;
     }
-    end_event(cpu);
-    /* An unknown thread is a sleeper not yet dequeued, or waited before we began. */
-    if (!seat && task_state(task) != TASK_RUNNING)
-        return 0;
-    message.pid = task->pid;
-    message.key = task_key(task);
-    if (watch_destination(&message.watch, task, destination, to, rq->clock))
-        post(to, destination, &message);
-    else
-        count_loss(cpu, LOSS_MESSAGE);
+    thread.cpu = destination;
+    post_arrival(pcpu, thread, task);
     return 0;
 }
 
 /*
- * Fires at least every tick for whoever runs. It is attached for a moment at the start, to find
- * threads that never leave their CPU. Where peeking is impossible it stays, since nothing else
- * would show their stolen time or a move to another cgroup.
+ * Fires at least every tick for whoever runs. It is attached only where peeking is impossible,
+ * since nothing else would then show a runner's name, its stolen time or its move to another
+ * cgroup.
  */
 SEC("tp_btf/sched_stat_runtime")
 int on_runtime(const __u64 *arguments)
 {
     const struct task_struct *task = (void *)arguments[0];
     const struct rq *rq = task->se.cfs_rq->rq;
-    __u32 index = rq->cpu;
-    struct cpu_state *cpu = begin_event(rq, index, rq->curr);
+    __u32 cpu = rq->cpu;
+    struct cpu_state *pcpu = cpu_at(cpu);
+    __u64 key = task_key((__u64)task, true);
+    const struct cgroup_rq *crq =
+        pcpu && begin_event(pcpu, cpu, rq, rq->curr) ? cgroup_rq_at(cpu, pcpu->turn.slot) : NULL;
 
-    if (!cpu)
+    if (!crq || pcpu->runner != (__u64)task || pcpu->turn.slot < SLOT_FIRST)
         return 0;
-    if (!CAN_PEEK && (__u32)task->pid == cpu->runner_pid)
-        reseat_runner(index, task_key(task), cpu->now, cpu->gap);
-    end_event(cpu);
+    if (crq->key != key || pcpu->clocks.now - pcpu->runner_since > LONGEST_NAMELESS_RUN) {
+        log_run(pcpu, cpu, (__u64)task, true);
+        pcpu->runner_since = pcpu->clocks.now;
+    }
+    if (crq->key != key) {
+        end_run(cpu, READ_ONCE(pcpu->runner), 0);
+        begin_run(READ_ONCE(pcpu->runner), cpu, task->pid, key);
+    }
     return 0;
 }

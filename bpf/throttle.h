@@ -1,243 +1,140 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * How much of a stretch of waiting was throttled. Each source gives three operations:
+ * How much of an interval was throttled: the growth of its queue's throttle clock.
  *
- *   watch_look(watch, now)           notes the state of watch->queue
- *   watch_advance(watch, now, racy)  returns the throttled time since then, and looks again
- *   watch_is_still_free(watch)       true only if that would find no throttling, then or now
- *
- * and three for a thread that is at hand, which are cheaper:
- *
- *   watches(watch, task)             whether it follows the thread's queue
- *   watch_if_free(watch, task, now)  starts a watch, unless the thread is throttled
- *   watch_stayed_free(watch, task)   whether none of the time since then was
- *
- * `racy` means that the run queue's lock is not held.
+ * That is the kernel's since 6.6, or else the one in throttle_hooks.h. The last resort is PELT's.
+ * It slows with the CPU's frequency, so it always measures the state that began last, which is
+ * short. It also serves a throttled thread that migrates, which starts no throttle clock.
  */
 #pragma once
 
-#include "maps.h"
+#include "throttle_hooks.h"
 
-#if THROTTLE_SOURCE == THROTTLE_HOOKS
+#define LONGEST_BACKDATING 2000000000ULL
 
-/* The throttle hooks are events themselves, so between events nothing changes. */
-INLINE void watch_look(struct watch *watch, __u64 now)
+INLINE struct throttle_reading read_self_clock(__u64 queue, __u64 now, __u8 before)
 {
-    watch->since = now;
-    watch->throttled = watch->depth > 0;
+    __u64 since = PEEK(cfs_rq, queue, throttled_clock_self);
+    struct throttle_reading reading = {.clock = PEEK(cfs_rq, queue, throttled_clock_self_time)};
+
+    if (since) {
+        reading.latest = time_since(now, since);
+        reading.clock += reading.latest;
+        reading.throttling = THROTTLED;
+    } else if (THROTTLES_THREADS && PEEK(cfs_rq, queue, throttle_count) &&
+               (before == THROTTLED_BY_PELT || PEEK(cfs_rq, queue, throttled_limbo_list.next) !=
+                                                   queue + OFFSET(cfs_rq, throttled_limbo_list))) {
+        reading.throttling = THROTTLED_BY_PELT;
+    }
+    return reading;
 }
 
-INLINE __u64 watch_advance(struct watch *watch, __u64 now, bool racy)
+INLINE struct throttle_reading read_pelt_clock(__u64 queue, __u64 now)
 {
-    __u64 throttled = watch->throttled ? time_since(now, watch->since) : 0;
+    struct throttle_reading reading = {.clock = pelt_throttled_total(queue)};
 
-    (void)racy;
-    watch->since = now;
+    if (PEEK(cfs_rq, queue, throttle_count)) {
+        reading.latest = time_since(pelt_now(queue, now), pelt_throttled_at(queue));
+        reading.clock += reading.latest;
+        reading.throttling = THROTTLED_BY_PELT;
+    }
+    return reading;
+}
+
+/* The kernel's cfs_rq_clock_pelt(): it stands still while the queue is throttled. */
+GLOBAL __u64 unthrottled_pelt(__u64 queue, __u64 now)
+{
+    __u64 pelt = pelt_now(queue, now);
+
+    if (PEEK(cfs_rq, queue, throttle_count) &&
+        !(THROTTLES_THREADS && PEEK(cfs_rq, queue, h_nr_queued)))
+        pelt -= time_since(pelt, pelt_throttled_at(queue));
+    return pelt - pelt_throttled_total(queue);
+}
+
+/* Notes the queue's state in `open`, whose `throttling` is what was last known of it. */
+INLINE struct throttle_reading mark_throttling(struct interval *open, __u32 cpu, __u64 now)
+{
+    struct throttle_reading reading = {.throttling = open->throttling};
+
+    if (!open->queue)
+        return reading;
+    if (SOURCE == THROTTLE_SELF)
+        reading = read_self_clock(open->queue, now, open->throttling);
+    else if (SOURCE == THROTTLE_HOOKS)
+        reading = read_hooked_clock(open, cpu, now);
+    else
+        reading = read_pelt_clock(open->queue, now);
+    open->throttling = reading.throttling;
+    open->throttle_clock = reading.clock;
+    if (reading.throttling == THROTTLED_BY_PELT)
+        open->throttle_clock = unthrottled_pelt(open->queue, now);
+    return reading;
+}
+
+/* Returns the throttled part of `elapsed`, and in `latest` how much of that came at its end. */
+INLINE __u64 throttled_time(struct interval *open, const struct cpu_clocks *clocks, __u32 cpu,
+                            __u64 elapsed, __u64 *latest)
+{
+    __u64 now = open->since + elapsed;
+    __u64 clock = open->throttle_clock;
+    __u8 before = open->throttling;
+    struct throttle_reading reading;
+    __u64 throttled;
+
+    if (!open->queue)
+        return before ? elapsed : 0;
+    reading = mark_throttling(open, cpu, now);
+    if (before != THROTTLED_BY_PELT)
+        throttled = reading.clock - clock;
+    else if (THROTTLES_THREADS && reading.throttling)
+        throttled = elapsed;
+    else
+        throttled = elapsed - (unthrottled_pelt(open->queue, now) - clock);
+    /* The kernel stops the clock an instant before it adds to the total. */
+    if (SOURCE == THROTTLE_SELF && clocks->is_unlocked && before == THROTTLED &&
+        !reading.throttling && (__s64)throttled <= 0)
+        throttled = elapsed;
+    if (throttled > elapsed) {
+        /* If `now` is backdated, the clock is ahead of it. The excess is the next interval's. */
+        if (throttled - elapsed < LONGEST_BACKDATING && reading.throttling != THROTTLED_BY_PELT)
+            open->throttle_clock -= throttled - elapsed;
+        throttled = bounded(throttled, elapsed);
+    }
+    *latest = bounded(reading.latest, throttled);
     return throttled;
 }
 
-INLINE bool watch_is_still_free(const struct watch *watch)
-{
-    return !watch->throttled;
-}
-
-INLINE void watch_task(struct watch *watch, const struct task_struct *task, __u64 now)
-{
-    watch->queue = (__u64)task->se.cfs_rq->tg;
-    watch->depth = task->se.cfs_rq->throttle_count;
-    watch_look(watch, now);
-}
-
-INLINE void watch_queue(struct watch *watch, __u64 queue, bool thread_is_throttled, __u64 now)
-{
-    (void)thread_is_throttled;
-    watch->queue = PEEK(cfs_rq, queue, tg);
-    watch->depth = PEEK(cfs_rq, queue, throttle_count);
-    watch_look(watch, now);
-}
-
-INLINE bool watches(const struct watch *watch, const struct task_struct *task)
-{
-    return watch->queue == (__u64)task->se.cfs_rq->tg;
-}
-
-INLINE bool watch_if_free(struct watch *watch, const struct task_struct *task, __u64 now)
-{
-    watch_task(watch, task, now);
-    return !watch->throttled;
-}
-
-INLINE bool watch_stayed_free(const struct watch *watch, const struct task_struct *task)
-{
-    (void)watch;
-    (void)task;
-    return true;
-}
-
-#else
-
-INLINE bool queue_is_throttled(__u64 queue)
-{
-    return (__u32)PEEK(cfs_rq, queue, throttle_count) != 0;
-}
-
-/*
- * Of `elapsed`, the part before a throttled queue was freed, given its PELT total at the start.
- * That clock slows with the CPU's frequency, so it measures only the short time since.
- */
-INLINE __u64 time_until_freed(__u64 queue, __u64 old_total, __u64 elapsed)
-{
-    __u64 grown = pelt_throttled_total(queue) - old_total;
-
-    return grown ? elapsed - bounded(pelt_since_throttle(queue) - grown, elapsed) : elapsed;
-}
-
-#if THROTTLE_SOURCE == THROTTLE_SELF
-
-INLINE bool has_throttled_threads(__u64 queue)
-{
-    return PEEK(cfs_rq, queue, throttled_limbo_list) !=
-           queue + OFFSET(cfs_rq, throttled_limbo_list);
-}
-
-/*
- * Returns the self clock. A thread that is already throttled when it joins a queue does not start
- * that clock; the PELT clock then tells when it was freed.
- */
-INLINE __u64 watch_look(struct watch *watch, __u64 now)
-{
-    __u64 queue = FRESH(watch->queue);
-    __u64 started = PEEK(cfs_rq, queue, throttled_clock_self);
-    __u64 clock = PEEK(cfs_rq, queue, throttled_clock_self_time);
-    bool unclocked = false;
-
-    if (rarely(started))
-        clock += time_since(now, started);
-    else if (THROTTLES_THREADS && rarely(queue_is_throttled(queue)))
-        unclocked = watch->unclocked || has_throttled_threads(queue);
-    watch->since = now;
-    watch->clock = unclocked ? pelt_throttled_total(queue) : clock;
-    watch->throttled = started || unclocked;
-    watch->unclocked = unclocked;
-    return clock;
-}
-
-INLINE __u64 clocked_advance(struct watch *watch, __u64 now, __u64 elapsed, bool racy)
-{
-    __u64 before = watch->clock;
-    bool was_throttled = watch->throttled;
-    bool was_unclocked = watch->unclocked;
-    __u64 clock = watch_look(watch, now);
-
-    if (THROTTLES_THREADS && rarely(was_unclocked))
-        return watch->throttled ? elapsed : time_until_freed(watch->queue, before, elapsed);
-    /* The kernel stops the clock an instant before it adds to the total. */
-    if (racy && was_throttled && clock <= before)
-        return elapsed;
-    return bounded(clock - before, elapsed);
-}
-
-INLINE __u64 stopped_clock(const struct cfs_rq *queue)
-{
-    return queue->throttled_clock_self_time;
-}
-
-INLINE __u64 peek_stopped_clock(__u64 queue)
-{
-    return PEEK(cfs_rq, queue, throttled_clock_self_time);
-}
-
-#else
-
-INLINE void watch_look(struct watch *watch, __u64 now)
-{
-    __u64 queue = FRESH(watch->queue);
-
-    watch->since = now;
-    watch->throttled = queue_is_throttled(queue);
-    watch->clock = pelt_throttled_total(queue);
-}
-
-INLINE __u64 clocked_advance(struct watch *watch, __u64 now, __u64 elapsed, bool racy)
-{
-    __u64 before = watch->clock;
-    bool was_throttled = watch->throttled;
-
-    (void)racy;
-    watch_look(watch, now);
-    if (!was_throttled)
-        return bounded(watch->clock - before, elapsed);
-    return watch->throttled ? elapsed : time_until_freed(watch->queue, before, elapsed);
-}
-
-INLINE __u64 stopped_clock(const struct cfs_rq *queue)
-{
-    return HAS(cfs_rq, throttled_clock_pelt_time) ? queue->throttled_clock_pelt_time
-                                                  : queue->throttled_clock_task_time;
-}
-
-INLINE __u64 peek_stopped_clock(__u64 queue)
-{
-    return pelt_throttled_total(queue);
-}
-
-#endif
-
-INLINE bool watches(const struct watch *watch, const struct task_struct *task)
-{
-    return watch->queue == (__u64)task->se.cfs_rq;
-}
-
-INLINE bool watch_if_free(struct watch *watch, const struct task_struct *task, __u64 now)
+/* Whether `open` follows the thread's queue, and that has not been throttled since it began. */
+INLINE bool stayed_free(const struct interval *open, __u32 cpu, const struct task_struct *task)
 {
     const struct cfs_rq *queue = task->se.cfs_rq;
+    struct throttle_reading reading = {0};
 
-    *watch = (struct watch){.queue = (__u64)queue, .since = now, .clock = stopped_clock(queue)};
-    return !queue->throttle_count;
+    if (open->throttling | queue->throttle_count ||
+        open->queue != (SOURCE == THROTTLE_HOOKS ? (__u64)queue->tg : (__u64)queue))
+        return false;
+    if (SOURCE == THROTTLE_SELF)
+        reading.clock = queue->throttled_clock_self_time;
+    else if (SOURCE == THROTTLE_HOOKS)
+        reading = read_hooked_clock(open, cpu, open->since);
+    else
+        reading.clock = pelt_throttled_total(READ_ONCE(open->queue));
+    return !reading.throttling && reading.clock == open->throttle_clock;
 }
 
-INLINE bool watch_stayed_free(const struct watch *watch, const struct task_struct *task)
+/* What a waiting thread's interval follows. An autogroup has no quota, and may end any time. */
+INLINE __u64 task_queue(__u64 task, bool typed)
 {
-    return stopped_clock(task->se.cfs_rq) == watch->clock;
+    if (!READ(typed, task_group, task_group_of(task, typed), css.cgroup))
+        return 0;
+    return SOURCE == THROTTLE_HOOKS ? task_group_of(task, typed) : task_cfs_rq(task, typed);
 }
 
-INLINE __u64 watch_advance(struct watch *watch, __u64 now, bool racy)
+/* `throttling` for a thread's first mark: what the clock alone may not tell. */
+INLINE __u8 first_throttling(bool task_is_throttled, __u32 throttle_count)
 {
-    __u64 elapsed = time_since(now, watch->since);
-
-    if (watch->queue)
-        return clocked_advance(watch, now, elapsed, racy);
-    watch->since = now;
-    return watch->throttled ? elapsed : 0;
-}
-
-INLINE bool watch_is_still_free(const struct watch *watch)
-{
-    __u64 queue = watch->queue;
-
-    return !watch->throttled && queue && !queue_is_throttled(queue) &&
-           peek_stopped_clock(queue) == watch->clock;
-}
-
-INLINE void watch_task(struct watch *watch, const struct task_struct *task, __u64 now)
-{
-    watch->queue = (__u64)task->se.cfs_rq;
-    watch->unclocked = false;
-    watch_look(watch, now);
-}
-
-/* For a thread that is about to join `queue`, and so is not on its list yet. */
-INLINE void watch_queue(struct watch *watch, __u64 queue, bool thread_is_throttled, __u64 now)
-{
-    watch->queue = queue;
-    watch->unclocked = thread_is_throttled;
-    watch_look(watch, now);
-}
-
-#endif
-
-/* For seats that follow no queue: real-time threads, and the two seats that many cgroups share. */
-INLINE void watch_nothing(struct watch *watch, bool throttled, __u64 now)
-{
-    *watch = (struct watch){.since = now, .throttled = throttled};
+    if (SOURCE == THROTTLE_SELF)
+        return task_is_throttled ? THROTTLED_BY_PELT : NOT_THROTTLED;
+    return throttle_count ? THROTTLED : NOT_THROTTLED;
 }

@@ -1,202 +1,181 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Which threads wait on a CPU. A thread is here only while it waits, in the slot that its pid
+ * Which threads wait on a CPU. A thread is here only while it waits, in the bucket that its pid
  * selects or else in the spill map, so an exit needs no clean-up and pid_max does not matter.
  */
 #pragma once
 
+#include "lag.h"
 #include "settle.h"
 
-INLINE struct waiter_slot *slot_of(__u32 index, __u32 pid)
+INLINE __u32 bucket_of(__u32 pid)
 {
-    return entry_at(&waiters, index * settings.waiter_slots + (pid & (settings.waiter_slots - 1)));
+    return pid & (settings.sizes.waiters - 1);
 }
 
-INLINE struct waiter *find_waiter(struct waiter_slot *slot, __u32 index, __u32 pid)
+INLINE struct waiter *bucket_at(struct thread thread)
 {
-    __u64 key;
-
-    if (slot->waiter.pid == pid)
-        return &slot->waiter;
-    if (!rarely(slot->spilled))
-        return NULL;
-    key = cpu_key(index, pid);
-    return bpf_map_lookup_elem(&spill, &key);
+    return entry_at(&waiters, thread.cpu * settings.sizes.waiters + thread.bucket);
 }
 
-INLINE bool store_waiter(struct cpu_state *cpu, __u32 index, struct waiter_slot *slot,
-                         struct waiter waiter)
+/* The cgroup_rq in which it waits, or NULL if it is stale. */
+INLINE struct cgroup_rq *waiter_cgroup_rq(const struct waiter *waiter, __u32 cpu)
 {
-    struct waiter spilled;
-    __u64 key;
+    struct cgroup_rq *crq = cgroup_rq_at(cpu, waiter->slot);
 
-    if (!rarely(slot->waiter.pid)) {
-        slot->waiter = waiter;
-        return true;
+    return crq && crq->generation == waiter->generation ? crq : NULL;
+}
+
+/* Where a thread waits, with its entry in `*waiter`, or NULL. */
+INLINE struct cgroup_rq *find_waiter(struct thread thread, struct waiter **waiter)
+{
+    struct waiter *found = bucket_at(thread);
+
+    if (found && found->task != thread.task) {
+        struct thread key = thread;
+
+        found = found->spilled ? bpf_map_lookup_elem(&spill, &key) : NULL;
     }
-    spilled = waiter;
-    key = cpu_key(index, waiter.pid);
-    if (bpf_map_update_elem(&spill, &key, &spilled, BPF_NOEXIST)) {
-        count_loss(cpu, LOSS_THREADS_FULL);
-        return false;
-    }
-    slot->spilled++;
-    cpu->spilled++;
-    return true;
+    *waiter = found;
+    return found && found->task == thread.task ? waiter_cgroup_rq(found, thread.cpu) : NULL;
 }
 
-INLINE void remove_waiter(struct cpu_state *cpu, __u32 index, struct waiter_slot *slot, __u32 pid)
+/* The slot in which a thread waits, or 0. */
+GLOBAL int waiting_slot(__u64 task, __u32 cpu, __u32 bucket)
 {
-    __u64 key;
+    struct waiter *waiter;
 
-    if (slot->waiter.pid == pid) {
-        slot->waiter.pid = 0;
-        return;
-    }
-    key = cpu_key(index, pid);
-    bpf_map_delete_elem(&spill, &key);
-    slot->spilled--;
-    cpu->spilled--;
+    return find_waiter((struct thread){task, cpu, bucket}, &waiter) ? waiter->slot : 0;
 }
 
-/* What a thread takes with it when it leaves a seat. */
-struct progress {
-    __u64 throttled;
-    __u64 contention;
-    __u16 deferred;
-};
-
-/* Seats a thread in a seat that is settled, and whose watch is current. */
-INLINE void join_seat(struct cpu_state *cpu, __u32 index, struct waiter_slot *slot, __u32 pid,
-                      struct seat *seat, __u32 number, struct progress progress)
+/* Fills a waiter's entry, for a cgroup_rq that is settled and whose throttling is marked. */
+INLINE void fill_waiter(struct cpu_state *pcpu, struct thread thread, struct waiter *waiter,
+                        struct cgroup_rq *crq, __u32 slot, const struct wait *wait)
 {
-    struct waiter waiter = {
-        .pid = pid,
-        .seat = number,
-        .deferred = progress.deferred,
-        .throttled_start = seat->throttled_clock - progress.throttled,
-        .contention_start = seat->contention_clock - progress.contention,
-    };
-
-    if (!store_waiter(cpu, index, slot, waiter)) {
-        if (seat->watch.throttled)
-            slot->dropped[1]++;
-        else
-            slot->dropped[0]++;
-        return;
-    }
-    seat->waiting++;
-    if (!seat->listed)
-        list_seat(cpu, seat, number);
+    waiter->task = thread.task;
+    waiter->throttled_start = crq->throttled_clock - wait->throttled;
+    waiter->contention_start = crq->contention_clock - wait->contention;
+    waiter->since = wait->since;
+    waiter->pid = wait->pid;
+    waiter->slot = slot;
+    waiter->generation = crq->generation;
+    waiter->deferred = wait->deferred;
+    waiter->lag = (__s32)(wait->lag >> LAG_SHIFT);
+    set_waiting(pcpu, thread.cpu, crq, slot, crq->open.waiting + 1);
 }
 
-/* The seat must be settled. */
-INLINE struct progress leave_seat(struct cpu_state *cpu, __u32 index, struct waiter_slot *slot,
-                                  const struct waiter *waiter, struct seat *seat)
+/* The same wherever there is room, with the wait in the CPU's `correction`, with its checksum. */
+GLOBAL int add_waiter(__u64 task, __u32 cpu, __u32 bucket, __u32 slot)
 {
-    struct progress progress = {
-        .throttled = seat->throttled_clock - waiter->throttled_start,
-        .contention = seat->contention_clock - waiter->contention_start,
-        .deferred = waiter->deferred,
-    };
+    struct thread thread = {task, cpu, bucket};
+    struct cpu_state *pcpu = cpu_at(cpu);
+    struct cgroup_rq *crq = cgroup_rq_at(cpu, slot);
+    struct waiter *waiter = bucket_at(thread);
 
-    remove_waiter(cpu, index, slot, waiter->pid);
-    seat->waiting--;
-    return progress;
-}
-
-/* Whether a seat can take a waiter. The shared seats have room set aside on the lists. */
-INLINE bool can_wait_in(struct cpu_state *cpu, const struct seat *seat, __u32 number)
-{
-    if (rarely(number < SEAT_FIRST))
-        return false;
-    if (seat->listed || cpu->free_count + cpu->parked_count < MAX_LISTED - SEAT_FIRST)
-        return true;
-    count_loss(cpu, LOSS_SEATS_FULL);
-    return false;
-}
-
-INLINE __u32 other_seat(bool throttled)
-{
-    return throttled ? SEAT_OTHER_THROTTLED : SEAT_OTHER;
-}
-
-INLINE void start_wait(struct cpu_state *cpu, __u32 index, struct waiter_slot *slot,
-                       const struct task_struct *task, __u16 deferred)
-{
-    __u64 key = task_key(task);
-    __u32 number;
-    struct seat *seat = find_seat(index, key, &number);
-
-    if (seat && !can_wait_in(cpu, seat, number)) {
-        number = other_seat(!(key & KEY_REAL_TIME) && task->se.cfs_rq->throttle_count);
-        seat = seat_at(index, number);
-    }
-    if (!seat)
-        return;
-    if (seat->waiting)
-        settle_seat_quickly(cpu, index, seat, number);
-    if (rarely(number < SEAT_FIRST || key & KEY_REAL_TIME))
-        watch_nothing(&seat->watch, number == SEAT_OTHER_THROTTLED, cpu->now);
-    else
-        watch_task(&seat->watch, task, cpu->now);
-    join_seat(cpu, index, slot, task->pid, seat, number, (struct progress){.deferred = deferred});
-}
-
-/* Counts a finished wait. Returns the ledger item for the work that it put off, or 0. */
-INLINE __u16 finish_wait(const struct cpu_state *cpu, __u32 index, struct seat *seat, __u32 number,
-                         struct progress wait)
-{
-    __u64 began = cpu->now - wait.throttled - wait.contention;
-    __u16 deferred;
-
-    if (wait.contention > LEDGER_FIRST_BOUND) {
-        ledger_count_wait(cpu, index, number, LEDGER_CONTENTION_WAIT, wait.contention);
-    } else if (wait.contention) {
-        struct tally *tally = tally_of(cpu, seat);
-
-        tally->short_waits++;
-        tally->short_wait_ns += wait.contention;
-    }
-    if (!rarely(wait.throttled))
-        return wait.deferred;
-    ledger_count_rare_wait(index, number, LEDGER_THROTTLED_WAIT, wait.throttled);
-    if (wait.deferred)
-        return wait.deferred;
-    deferred = LEDGER_DEFERRED + (began >> LEDGER_SLOT_SHIFT & (LEDGER_SLOTS - 1));
-    ledger_insert(index, number << 16 | deferred, 0, 1);
-    return deferred;
-}
-
-/* A thread that found no room waited for `ns`, by the kernel's count. That goes to `_other`. */
-OUTLINE int charge_dropped(__u32 index, __u32 pid, __u64 ns)
-{
-    struct cpu_state *cpu = cpu_at(index);
-    struct waiter_slot *slot = slot_of(index, pid);
-    struct seat *other = seat_at(index, SEAT_OTHER);
-    struct wait wait = {0};
-
-    if (!cpu || !slot || !other)
+    if (!pcpu || !crq || !waiter)
         return 0;
-    if (slot->dropped[1]) {
-        slot->dropped[1]--;
-        wait.throttled = ns;
-    } else {
-        slot->dropped[0]--;
-        wait.free = ns;
+    if (waiter->task && waiter_cgroup_rq(waiter, cpu)) {
+        /* For the moment a copy of the bucket will do. */
+        if (bpf_map_update_elem(&spill, &thread, waiter, BPF_NOEXIST) == 0) {
+            waiter->spilled++;
+            pcpu->spilled++;
+        }
+        waiter = bpf_map_lookup_elem(&spill, &thread);
     }
-    use_seat(cpu, index, other, SEAT_OTHER);
-    charge_wait(cpu, index, other, SEAT_OTHER, wait, 1);
+    if (waiter) {
+        fill_waiter(pcpu, thread, waiter, crq, slot, &pcpu->correction.wait);
+    } else {
+        count_loss(cpu, LOSS_THREADS_FULL);
+        pcpu->dropped[crq->open.throttling ? 1 : 0]++;
+    }
+    set_checksum(crq);
     return 0;
 }
 
-INLINE void account_untracked(const struct cpu_state *cpu, __u32 index,
-                              const struct waiter_slot *slot, const struct task_struct *task)
+/* Empties a waiter's entry, whose cgroup_rq is settled. Returns its wait so far. */
+INLINE struct wait empty_waiter(struct cpu_state *pcpu, __u32 cpu, struct waiter *waiter,
+                                struct cgroup_rq *crq)
 {
-    __u64 queued;
+    waiter->task = 0;
+    set_waiting(pcpu, cpu, crq, waiter->slot, crq->open.waiting - 1);
+    return (struct wait){
+        .throttled = crq->throttled_clock - waiter->throttled_start,
+        .contention = crq->contention_clock - waiter->contention_start,
+        .since = waiter->since,
+        .pid = waiter->pid,
+        .deferred = waiter->deferred,
+        .lag = waiter->lag * (1LL << LAG_SHIFT),
+    };
+}
 
-    if (!rarely(slot->dropped[0] | slot->dropped[1]) || !HAS(task_struct, sched_info.last_queued))
-        return;
-    queued = task->sched_info.last_queued;
-    charge_dropped(index, task->pid, queued ? time_since(cpu->now, queued) : 0);
+/* The same wherever it is, with the wait left in the CPU's `correction`. Or it is stale. */
+GLOBAL int remove_waiter(__u64 task, __u32 cpu, __u32 number)
+{
+    struct thread thread = {task, cpu, number};
+    struct cpu_state *pcpu = cpu_at(cpu);
+    struct waiter *bucket = bucket_at(thread);
+    struct waiter *waiter;
+    struct cgroup_rq *crq = find_waiter(thread, &waiter);
+
+    if (!pcpu || !bucket || !waiter)
+        return 0;
+    waiter->task = 0;
+    if (crq) {
+        pcpu->correction.wait = empty_waiter(pcpu, cpu, waiter, crq);
+        set_checksum(crq);
+    }
+    if (waiter != bucket && bpf_map_delete_elem(&spill, &thread) == 0) {
+        bucket->spilled--;
+        pcpu->spilled--;
+    }
+    return 0;
+}
+
+/* The least n for which `ns` is at most HISTOGRAM_FIRST_BOUND << n. */
+INLINE __u64 histogram_bucket(__u64 ns)
+{
+    __u64 bucket = 0;
+
+    if (ns <= HISTOGRAM_FIRST_BOUND)
+        return 0;
+    /* A branch would be a coin toss. */
+    for (__u32 step = HISTOGRAM_BUCKETS / 2; step; step /= 2) {
+        __u64 short_by = (HISTOGRAM_FIRST_BOUND << (bucket + step - 1)) - ns;
+
+        OPAQUE(short_by);
+        bucket += (short_by >> 63) * step;
+    }
+    OPAQUE(bucket);
+    return bucket % HISTOGRAM_BUCKETS;
+}
+
+/* Returns the item for the work that the quota put off, which may be known as `deferred`. */
+GLOBAL int count_throttled_wait(__u32 cpu, __u32 slot, __u64 ns, __u64 began, __u32 deferred)
+{
+    struct cgroup_rq *crq = cgroup_rq_at(cpu, slot);
+
+    if (crq)
+        crq->throttled_wait_ns += ns;
+    count_item(cpu, slot, ITEM_THROTTLED_WAITS + histogram_bucket(ns), 1);
+    if (deferred)
+        return (int)deferred;
+    began = began >> DEFERRED_SHIFT & DEFERRED_MASK;
+    count_item(cpu, slot, ITEM_DEFERRED_THREADS + began, 1);
+    return (int)(ITEM_DEFERRED_WORK + began);
+}
+
+/* Counts a wait that ends in a run. Returns the item for the work that a quota put off, or 0. */
+INLINE __u16 count_wait(struct cpu_state *pcpu, __u32 cpu, struct cgroup_rq *crq, __u32 slot,
+                        const struct wait *wait)
+{
+    begin_lag(pcpu, wait);
+    if (wait->contention) {
+        crq->contention_waits[histogram_bucket(wait->contention)]++;
+        crq->contention_wait_ns += wait->contention;
+    }
+    if (!wait->throttled)
+        return wait->deferred;
+    return count_throttled_wait(cpu, slot, wait->throttled,
+                                pcpu->clocks.now - wait->throttled - wait->contention,
+                                wait->deferred);
 }

@@ -7,7 +7,8 @@
 # a command, an absolute path, or NAME.pc for a library. Without one, dpkg is asked.
 set -euf
 
-LIBBPF_NEEDED=1.0
+LIBBPF_NEEDED=1.1
+SERVICES='prometheus nginx redis-server postgresql'
 PKG_CONFIG=${PKG_CONFIG:-pkg-config}
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -52,7 +53,7 @@ is_missing() {
 
 refuse_old_libbpf() {
     case $1 in
-    0.*) fail "libbpf $LIBBPF_NEEDED or later is required, and this system's is $1: use Debian 12," \
+    0.* | 1.0.*) fail "libbpf $LIBBPF_NEEDED or later is required, and this system's is $1: use Debian 12," \
         "Ubuntu 24.04 or later, or build a newer libbpf and name it in PKG_CONFIG_PATH" ;;
     esac
 }
@@ -68,19 +69,21 @@ check_offered_libbpf() {
         sed -n 's/^ *Candidate: \([0-9]*:\)\{0,1\}//p')"
 }
 
-has_prometheus_service() {
-    [ -e /etc/init.d/prometheus ] || systemctl cat prometheus.service >/dev/null 2>&1
+has_service() {
+    [ -e "/etc/init.d/$1" ] || systemctl cat "$1.service" >/dev/null 2>&1
 }
 
-# Debian starts Prometheus on every address, now and at each boot. The tests want only the program.
-retire_prometheus_service() {
-    has_prometheus_service || return 0
-    if [ -d /run/systemd/system ]; then
-        systemctl --quiet disable --now prometheus.service
-    else
-        invoke-rc.d --quiet prometheus stop
-        update-rc.d prometheus disable
-    fi
+# Debian starts these servers, now and at each boot. The tests want only the programs.
+retire_services() {
+    for service in $unwanted; do
+        has_service "$service" || continue
+        if [ -d /run/systemd/system ]; then
+            systemctl --quiet disable --now "$service.service"
+        else
+            invoke-rc.d --quiet "$service" stop
+            update-rc.d "$service" disable
+        fi
+    done
 }
 
 install_missing() {
@@ -92,10 +95,14 @@ install_missing() {
         check_offered_libbpf
     fi
     # A service that was there before is the owner's, and stays as it is.
-    if is_missing prometheus && ! has_prometheus_service; then
-        trap retire_prometheus_service EXIT
-        trap 'exit 1' HUP INT TERM
-    fi
+    unwanted=
+    for service in $SERVICES; do
+        if is_missing "$service" && ! has_service "$service"; then
+            unwanted="$unwanted $service"
+        fi
+    done
+    trap retire_services EXIT
+    trap 'exit 1' HUP INT TERM
     # shellcheck disable=SC2086 # a list of names
     apt-get -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 install --yes --no-remove \
         --no-install-recommends $missing >/dev/null ||

@@ -47,6 +47,7 @@ spec:
             - --listen=:14205
             - --node-name=$(NODE_NAME)
             - --cgroup-root=/host/cgroup
+            - --traces=local
           env:
             - name: NODE_NAME
               valueFrom:
@@ -55,6 +56,8 @@ spec:
             - name: STALLSPLIT_TOP_URL
               value: http://127.0.0.1:14205
             - name: STALLSPLIT_EXPLAIN_URL
+              value: http://127.0.0.1:14205
+            - name: STALLSPLIT_TRACE_URL
               value: http://127.0.0.1:14205
             - name: STALLSPLIT_CHECK_URL
               value: http://127.0.0.1:14205

@@ -16,8 +16,8 @@ LINTED_SHELL := $(sort $(filter %.sh,$(LINTED)) $(shell \
 	awk '/^.!.*[\/ ](ba)?sh$$/ { print FILENAME } { nextfile }' $(LINTED) </dev/null))
 LINTED_PYTHON := $(filter %.py,$(LINTED))
 LINTED_USER := $(filter-out %.bpf.c,$(filter %.c,$(LINTED)))
-# The headers in bpf/ are checked through the programs, once for each source of throttling.
-LINTED_SOURCES := $(if $(filter bpf/%.c bpf/%.h,$(LINTED)),$(THROTTLE_SOURCES))
+# The headers in bpf/ are checked through the programs, once for each object.
+LINTED_SOURCES := $(if $(filter bpf/%.c bpf/%.h,$(LINTED)),$(BPF_VARIANTS))
 LINTED_BPF := $(filter-out bpf/%,$(filter %.bpf.c,$(LINTED)))
 
 # Runs the command $2 on the files $3, if there are any.
@@ -55,6 +55,6 @@ lint-bpf/%: always
 
 lint-source/%: always
 	$(call step,LINT,bpf/ for $*)
-	$(CLANG) $(BPF_FLAGS) -DTHROTTLE_SOURCE=THROTTLE_$* -Werror -S -o /dev/null bpf/stallsplit.bpf.c
-	$(call tidy_bpf,bpf/stallsplit.bpf.c,-DTHROTTLE_SOURCE=THROTTLE_$*)
+	$(CLANG) $(BPF_FLAGS) $(BPF_FLAGS_$*) -Werror -S -o /dev/null bpf/stallsplit.bpf.c
+	$(call tidy_bpf,bpf/stallsplit.bpf.c,$(BPF_FLAGS_$*))
 endif

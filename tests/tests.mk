@@ -12,12 +12,16 @@ $(BUILD)/sanitized/%.o: %.c
 	$(call step,CC)
 	$(CC) $(USER_FLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(EMBEDDED)
+$(BUILD)/unit-tests: $(UNIT_OBJECTS)
 	$(call step,LINK)
 	$(CC) $(SANITIZE) -o $@ $^ $(USER_LIBS)
 
-test-unit: $(BUILD)/unit-tests
-	$< $(ONLY)
+# ONLY need match in just one of the two programs.
+test-unit: $(BUILD)/unit-tests $(BUILD)/sim-tests
+	for program in $^; do $$program $(ONLY); done | awk ' \
+		/^unit: / { programs++; passed += $$2; failed += $$4; next } { print; fflush() } \
+		END { print passed + 0, "passed,", failed + 0, "failed"; \
+			exit programs < $(words $^) || !passed || failed }'
 
 -include $(UNIT_OBJECTS:.o=.d)
 
@@ -31,5 +35,7 @@ test-live: $(BUILD)/stallsplit $(BUILD)/workload
 
 # The build is a make of its own, so that it starts only once the packages are there.
 test: packages-test
-	$(MAKE) $(BUILD)/stallsplit $(BUILD)/workload $(BUILD)/unit-tests
-	$(RUN_TESTS) --unit $(BUILD)/unit-tests
+	$(MAKE) $(BUILD)/stallsplit $(BUILD)/workload $(BUILD)/unit-tests $(BUILD)/sim-tests \
+		$(SIM_PLAIN_OBJECTS)
+	$(SIM_ENVIRONMENT) $(RUN_TESTS) --unit $(BUILD)/unit-tests --unit $(BUILD)/sim-tests \
+		--unit tests/sim/faults.py

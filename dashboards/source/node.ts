@@ -37,7 +37,7 @@ function overTime(): Panel[] {
         { query: seconds("node_psi", NODE, ""), legend: "PSI", color: "neutral", dashed: true },
       ]),
     graph({ title: "Steal over time", description: `${STEAL}. No setting of a pod helps here.` },
-      "share", [{ query: ofCapacity("steal", NODE, ""), legend: "stolen", color: "stolen" }]),
+      "share", [{ query: ofCapacity("steal", NODE, ""), legend: "steal", color: "stolen" }]),
     statesGraph("Where the node's time went", "all workloads", NODE),
   ];
 }

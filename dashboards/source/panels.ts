@@ -115,7 +115,8 @@ export function stacked(panel: timeseries.PanelBuilder): timeseries.PanelBuilder
 export function statesGraph(title: string, whose: string, filter: string): timeseries.PanelBuilder {
   const description = `What the threads of ${whose} did while they wanted a CPU, in seconds per ` +
     "second. Running: had one. Stolen: the hypervisor or an interrupt took it. Throttled: a " +
-    "quota held them back. Contention: it ran something else. Wakeup: it was still idle.";
+    "quota held them back. Contention: it ran something else. Wakeup: they were queued, " +
+    "yet it was idle.";
   return stacked(graph({ title, description }, "threads", STATES.map(
     (state) => ({ query: seconds(state, filter, ""), legend: state, color: state }))));
 }

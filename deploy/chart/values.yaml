@@ -17,6 +17,10 @@ agent:
   histograms: false
   # Up to 6 series a pod.
   blame: true
+  # Names of processes and threads.
+  threads: true
+  # Who may get timelines: none, local or token. Empty for local, or on the host's network for none.
+  traces: ""
   # Left null, these three have the agent's own defaults.
   linger: null
   maxWorkloads: null

@@ -18,10 +18,12 @@ static const char description[] =
     "Time is summed over threads, so eight waiting threads make eight seconds per second.\n"
     ".TP\n.B running\nOn a CPU.\n"
     ".TP\n.B stolen\nOn a CPU that the hypervisor or an interrupt has taken.\n"
+    "The kernel's configuration decides whether it holds both, one or neither.\n"
     ".TP\n.B throttled\nHeld back by a CPU quota. A higher limit helps.\n"
     ".TP\n.B contention\nFree to run, while its CPU runs something else, which stallsplit names.\n"
     "A higher limit does not help.\n"
-    ".TP\n.B wakeup\nFree to run, while its CPU is still idle.\n"
+    ".TP\n.B wakeup\nQueued and free to run, while its CPU is idle.\n"
+    "It leaves out the time that a CPU takes to wake up.\n"
     ".SH OPTIONS\n"
     "A duration is a number of seconds, or has one unit: 2, 0.5, 500ms, 2s, 5m, 1h or 7d.\n"
     "Every command takes these options:\n";

@@ -33,7 +33,7 @@ $(BUILD)/deploy/manual/%.o: deploy/manual/%.c | can-build
 	$(call step,CC)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(MANUAL)/write: $(MANUAL_OBJECTS) $(filter-out $(BUILD)/user/main.o,$(OBJECTS)) $(EMBEDDED)
+$(MANUAL)/write: $(MANUAL_OBJECTS) $(filter-out $(BUILD)/user/main.o,$(OBJECTS))
 	@mkdir -p $(@D)
 	$(call step,LINK)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)

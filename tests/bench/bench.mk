@@ -8,13 +8,14 @@ $(BUILD)/bench/empty.bpf.o: tests/bench/empty.bpf.c | can-build
 	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 
 $(BUILD)/bench/maps: tests/bench/maps.c $(filter $(BUILD)/user/base/% \
-		$(BUILD)/user/source/kernel/%,$(OBJECTS)) $(EMBEDDED)
+		$(BUILD)/user/source/kernel/%,$(OBJECTS))
 	@mkdir -p $(@D)
 	$(call step,LINK)
 	$(CC) $(USER_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
 
-bench: packages-bench
+bench: packages-bench packages-test
 	$(MAKE) $(BUILD)/stallsplit $(BUILD)/workload $(BUILD)/bench/empty.bpf.o $(BUILD)/bench/maps
-	LIVE_BINARY=$(BUILD)/stallsplit LIVE_WORKLOAD=$(BUILD)/workload PYTHONPATH=tests \
+	LIVE_BINARY=$(BUILD)/stallsplit LIVE_WORKLOAD=$(BUILD)/workload PYTHONPATH=tests:tests/live \
 		python3 -m bench --empty-hooks=$(BUILD)/bench/empty.bpf.o $(ROUNDS:%=--rounds=%) \
-		$(SECONDS:%=--seconds=%) $(SCRAPES:%=--scrapes=%) $(AGAINST:%=--against=%) $(ONLY)
+		$(SECONDS:%=--seconds=%) $(SCRAPES:%=--scrapes=%) $(AGAINST:%=--against=%) \
+		$(if $(SERVICES),--services='$(SERVICES)') $(if $(QUICK),--quick) $(ONLY)

@@ -91,3 +91,14 @@ def usage(pid: int, only_linked: bool = False) -> dict[str, Usage]:
         finally:
             os.close(descriptor)
     return found
+
+
+@contextlib.contextmanager
+def timing(pid: int | None) -> Iterator[dict[str, Usage]]:
+    """What the process's programs use within the context. It is filled in at the end."""
+    used: dict[str, Usage] = {}
+    before = usage(pid) if pid else {}
+    with statistics():
+        yield used
+    for name, now in (usage(pid) if pid else {}).items():
+        used[name] = Usage(now.nanoseconds - before[name].nanoseconds, now.runs - before[name].runs)

@@ -3,17 +3,17 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import functools
 import os
 import shutil
 import time
-from typing import Callable, ContextManager, Iterator, NamedTuple
+from typing import Collection, ContextManager, Iterator, NamedTuple
 
 from harness import BINARY, Agent, Failure, Node
 
 from . import bpf
 
-NOTHING, EMPTY, OURS, PEER = "no agent", "empty hooks", "stallsplit", "runqlat"
+NOTHING, EMPTY, PEER = "no agent", "empty hooks", "runqlat"
+OURS, OTHER = "stallsplit", "other build"
 STARTUP_SECONDS = 4
 
 
@@ -29,7 +29,7 @@ def _empty_hooks(path: str) -> Iterator[Running]:
 
 
 def _await_steady_state(agent: Agent) -> None:
-    """on_runtime finds running threads at the start. Where it has to stay, it is measured."""
+    """Older builds attach on_runtime for a moment. Where it has to stay, it is measured."""
     deadline = time.monotonic() + STARTUP_SECONDS
     while "on_runtime" in bpf.usage(agent.process.pid, only_linked=True):
         if time.monotonic() > deadline:
@@ -58,13 +58,18 @@ def _runqlat(node: Node) -> Iterator[Running]:
     process.kill()
 
 
-def tools(node: Node,
-          options: argparse.Namespace) -> dict[str, Callable[[], ContextManager[Running]]]:
-    other = {"other build": functools.partial(_stallsplit, node, options.against)}
-    return {
+def in_turn(node: Node, options: argparse.Namespace,
+            without: Collection[str] = ()) -> Iterator[tuple[str, ContextManager[Running]]]:
+    """Every tool once a round. The order rotates, so that none always comes at the same point."""
+    starts = {
         NOTHING: lambda: contextlib.nullcontext(Running()),
-        EMPTY: lambda: _empty_hooks(options.empty_hooks),
+        EMPTY: None if options.quick else lambda: _empty_hooks(options.empty_hooks),
         OURS: lambda: _stallsplit(node, BINARY),
-        **(other if options.against else {}),
+        OTHER: (lambda: _stallsplit(node, options.against)) if options.against else None,
         PEER: lambda: _runqlat(node),
     }
+    order = [(name, start) for name, start in starts.items() if start and name not in without]
+    for _ in range(options.rounds):
+        for name, start in order:
+            yield name, start()
+        order.append(order.pop(0))

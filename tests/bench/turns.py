@@ -4,6 +4,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import re
+import time
 from pathlib import Path
 from statistics import median
 from typing import ContextManager, NamedTuple, Sequence
@@ -11,14 +12,15 @@ from typing import ContextManager, NamedTuple, Sequence
 from harness import Agent, Failure, Node
 
 from . import bpf
-from .report import print_table, print_target, spread
-from .tools import NOTHING, OURS, PEER, Running, tools
+from .report import Target, lost_events, print_goal, print_most_lost, print_table, spread
+from .tools import NOTHING, OURS, PEER, Running, in_turn
 
 
 class Scene:
     """Load that makes context switches."""
 
-    operation = "operation"
+    target: Target  # for BPF time, as a ratio to runqlat's
+    operation: str | None = None  # what play() times, if anything
 
     def staged(self, agent: Agent | None) -> ContextManager[object]:
         """Surrounds a tool's measurements. With an agent, it can check what the agent saw."""
@@ -26,18 +28,25 @@ class Scene:
 
     def play(self, seconds: float) -> float:
         """Works for about that long, and returns the seconds that one operation took."""
-        raise NotImplementedError
+        time.sleep(seconds)
+        return 0
 
 
 class Sample(NamedTuple):
     wall_ns: float
     switches: int
+    switches_a_second: float
     programs: dict[str, bpf.Usage]
+    attached: set[str]
     lost: dict[str, float]
 
     @property
     def bpf_ns(self) -> float:
         return sum(usage.nanoseconds for usage in self.programs.values()) / self.switches
+
+    @property
+    def attached_ns(self) -> float:
+        return sum(self.programs[name].nanoseconds for name in self.attached) / self.switches
 
 
 class Result(dict[str, list[Sample]]):
@@ -51,46 +60,46 @@ def _context_switches() -> int:
     return int(re.search(r"^ctxt (\d+)", Path("/proc/stat").read_text(), re.MULTILINE)[1])
 
 
-def _sample(scene: Scene, tool: Running, seconds: float) -> Sample:
+def _sample(scene: Scene, tool: Running, seconds: float, times_wall: bool) -> Sample:
     """Timing a program costs more than running a small one, so wall time is taken without it."""
     with scene.staged(tool.agent):
-        wall = scene.play(seconds)
-        before = bpf.usage(tool.pid) if tool.pid else {}
+        wall = scene.play(seconds) if times_wall else 0
         # The programs' statistics cover all CPUs, and so does this count.
-        with bpf.statistics():
-            switches = -_context_switches()
+        with bpf.timing(tool.pid) as programs:
+            began, switches = time.monotonic(), -_context_switches()
             scene.play(seconds)
             switches += _context_switches()
-        after = bpf.usage(tool.pid) if tool.pid else {}
-    programs = {name: bpf.Usage(now.nanoseconds - before[name].nanoseconds,
-                                now.runs - before[name].runs) for name, now in after.items()}
+            rate = switches / (time.monotonic() - began)
     if tool.pid and sum(usage.runs for usage in programs.values()) < switches / 2:
         raise Failure(f"the programs of process {tool.pid} did not see the context switches")
-    lost = tool.agent.scrape().select("lost_events_total") if tool.agent else []
-    return Sample(wall * 1e9, switches, programs, {labels["reason"]: n for labels, n in lost})
+    attached = set(bpf.usage(tool.pid, only_linked=True) if tool.pid else [])
+    return Sample(wall * 1e9, switches, rate, programs, attached, lost_events(tool.agent))
 
 
 def take_turns(node: Node, options: argparse.Namespace, *scenes: Scene) -> list[Result]:
-    """The order rotates, so that no tool always follows the same one."""
-    order = list(tools(node, options).items())
-    results = [Result({name: [] for name, _ in order}) for _ in scenes]
-    for _ in range(options.rounds):
-        for name, start in order:
-            with start() as tool:
-                for scene, result in zip(scenes, results):
-                    result[name].append(_sample(scene, tool, options.seconds))
-        order.append(order.pop(0))
+    times_wall = not options.quick and all(scene.operation for scene in scenes)
+    results = [Result() for _ in scenes]
+    for name, turn in in_turn(node, options, without=[] if times_wall else [NOTHING]):
+        with turn as tool:
+            for scene, result in zip(scenes, results):
+                result.setdefault(name, []).append(
+                    _sample(scene, tool, options.seconds, times_wall))
     return results
 
 
 def _print_tools(scene: Scene, result: Result) -> None:
-    rows = [["", "BPF ns/switch", f"to {PEER}", f"wall ns/{scene.operation}", f"to {NOTHING}"]]
+    rows = [["", "switches/s", "BPF ns/switch", f"to {PEER}"]]
+    if NOTHING in result:
+        rows[0] += [f"wall ns/{scene.operation}", f"to {NOTHING}"]
     for name, samples in result.items():
-        hooks = ["-", "-"] if name == NOTHING else [
+        row = [name, f"{median(sample.switches_a_second for sample in samples):.0f}"]
+        row += ["-", "-"] if name == NOTHING else [
             f"{median(sample.bpf_ns for sample in samples):.0f}",
             spread(result.bpf_ratios(name, result[PEER]))]
-        rows.append([name, *hooks, f"{median(sample.wall_ns for sample in samples):.0f}", spread(
-            [own.wall_ns / base.wall_ns for own, base in zip(samples, result[NOTHING])])])
+        if NOTHING in result:
+            row += [f"{median(sample.wall_ns for sample in samples):.0f}", spread(
+                [own.wall_ns / base.wall_ns for own, base in zip(samples, result[NOTHING])])]
+        rows.append(row)
     print_table(rows)
 
 
@@ -110,8 +119,10 @@ def _print_programs(result: Result) -> None:
 def print_result(scene: Scene, result: Result) -> None:
     _print_tools(scene, result)
     _print_programs(result)
-    # Work that was dropped costs nothing, so the figures are fair only while these stay small.
-    for reason in sorted({reason for sample in result[OURS] for reason in sample.lost}):
-        if most := max(sample.lost.get(reason, 0) for sample in result[OURS]):
-            print(f"most events lost in a turn to {reason}: {most:.0f}")
-    print_target(f"BPF time to {PEER}'s", median(result.bpf_ratios(OURS, result[PEER])), 0.5)
+    print_most_lost([sample.lost for sample in result[OURS]])
+    print_goal(f"BPF time to {PEER}'s", median(result.bpf_ratios(OURS, result[PEER])), scene.target)
+    # The kernel also times the programs that the agent runs itself to make a reading.
+    if any(sample.attached_ns < sample.bpf_ns for sample in result[OURS]):
+        print_goal("that of the attached programs alone", median(
+            own.attached_ns / peer.bpf_ns for own, peer in zip(result[OURS], result[PEER])),
+            scene.target)

@@ -2,7 +2,8 @@
 # The guest's script: a node with containerd and a kubelet, which runs the pods in /pods.
 # Each result is printed in base64, on lines that start with @NAME.
 set -eu
-WINDOW=5
+# An emulated scrape can wait a third of a second for its reading.
+WINDOW=20
 
 report() {
     base64 | sed "s/^/@$1 /"
@@ -53,9 +54,10 @@ address_of() {
         sed 's/.*"podIP":"\([^"]*\)".*/\1/'
 }
 
+# The figures are of the moment of the request, however long the page then takes.
 scrape() {
-    wget -qO "/tmp/$1" "http://$address:14205/metrics"
     cut -d ' ' -f 1 /proc/uptime >"/tmp/$1-time"
+    wget -qO "/tmp/$1" "http://$address:14205/metrics"
 }
 
 trap explain_failure EXIT
@@ -87,7 +89,8 @@ inside secured stallsplit top --json --count 1 --token-file /etc/hostname | repo
 { wget -qO- "http://$(address_of secured):14205/healthz" 2>/dev/null || echo refused; } | report no-tls
 
 touch /signals/spin
-sleep 3
+inside plain stallsplit explain cart-node-1 --json --window 3 | report explained
+inside secured stallsplit trace cart-node-1 --window 0.5 --output - | report traced
 scrape before
 sleep $WINDOW
 scrape after

@@ -12,6 +12,7 @@ WRONG = {
     "agent.reservedCPUs={0,1}": "reservedCPUs", "agent.histograms=yes": "histograms",
     "agent.linger=1 minute": "linger", "agent.maxWorkloads=0": "maxWorkloads",
     "agent.maxThreads=5000000": "maxThreads", "agent.extraArgs=--verbose": "extraArgs",
+    "agent.traces=all": "traces",
     "port=80": "port", "port=70000": "port", "image.repository=": "repository",
     "image.repository=example.test/stallsplit:1.0": "repository", "image.digest=abc": "digest",
     "image.pullPolicy=Sometimes": "pullPolicy", "imagePullSecrets={login}": "imagePullSecrets",
@@ -51,17 +52,25 @@ def test_the_plain_manifest_is_current():
 def test_the_agent_knows_every_option_and_variable():
     text = render({**EVERYTHING, "agent": {
         "reservedCPUs": 0, "linger": 0.5, "maxWorkloads": 10000, "maxThreads": 4000000,
-        "histograms": True, "blame": False, "extraArgs": ["--verbose"]}})
+        "histograms": True, "blame": False, "threads": False, "extraArgs": ["--verbose"]}})
     options = re.findall(r'^ {12}- "?(--[^"\n]*)', text, re.M)
     equal("options that are missing", {
         "--reserved-cpus=0", "--linger=0.5", "--max-workloads=10000", "--max-threads=4000000",
-        "--histograms", "--no-blame", "--verbose"} - set(options), set())
+        "--histograms", "--no-blame", "--no-threads", "--verbose"} - set(options), set())
     variables = re.findall(r"name: STALLSPLIT_([A-Z]+)_(\w+)", text)
-    equal("the number of variables", len(variables), 9)
+    equal("the number of variables", len(variables), 12)
     for command, option in [("serve", option.partition("=")[0]) for option in options] + [
             (command.lower(), "--" + name.lower().replace("_", "-"))
             for command, name in variables]:
         contains(f"the help of {command}", run(BINARY, command.lower(), "--help"), option)
+
+
+def test_timelines_are_local_unless_the_whole_node_is():
+    for values, who in (({}, "local"), ({"hostNetwork": True}, "none"),
+                        ({"agent": {"traces": "token"}, "token": {"secretName": "a"}}, "token")):
+        equal(f"--traces with {values}", re.findall(r"--traces=(.*)", render(values)), [who])
+    contains("the refusal", attempt(HELM, "template", CHART, "--set", "agent.traces=token").stderr,
+             "token.secretName")
 
 
 def test_a_package_holds_the_linked_rules_and_dashboards():

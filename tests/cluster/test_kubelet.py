@@ -76,6 +76,15 @@ def test_top_reads_the_agent_from_inside_its_pod():
         at_least(f"workloads in {name}", len(json.loads(result(name))["workloads"]), len(pods()))
 
 
+def test_explain_and_trace_name_processes_from_inside_a_pod():
+    (row,) = (row for row in json.loads(result("explained"))["workloads"] if row["running"] > 0.01)
+    near("the running time of its processes", sum(each["running"] for each in row["processes"]),
+         row["running"], 0.03)
+    equal("its chief process", row["processes"][0]["name"], "sh")
+    contains("the trace", result("traced"), '"name":"running"')
+    contains("the trace", result("traced"), "The worst stall lasted")
+
+
 def test_the_secured_agent_refuses_a_reader_without_tls_or_the_token():
     contains("the answer to a wrong token", result("wrong-token"), "status 1")
     contains("the answer to a wrong token", result("wrong-token"), "refuses these credentials")

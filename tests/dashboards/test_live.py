@@ -6,7 +6,7 @@ import re
 import statistics
 import time
 
-from harness import Failure, at_least, equal, near, note, wait_for
+from harness import LEEWAY, Failure, at_least, equal, near, note, wait_for
 from harness.prometheus import Prometheus
 from sources import BOARDS, RULE_FILES, panels, policy
 
@@ -108,7 +108,7 @@ def check_figures(prometheus, end):
     # Two workloads that never sleep share one CPU, so that one is always under pressure.
     at_least("pressure", figure("node", "Pressure"), 0.9 / os.cpu_count())
     near("the limit", figure("pod", "Use against limit: $container", 1), 0.1, 1e-6)
-    near("the use", figure("pod", "Use against limit: $container", 0), 0.1)
+    near("the use", figure("pod", "Use against limit: $container", 0), 0.1, LEEWAY)
     equal("the throttled pods", [row["metric"]["pod"] for row in rows(
         "cluster", "Most throttled pods")], [CHOICES["pod"]])
     culprits = {row["metric"]["culprit"] for row in rows("pod", "Contention by culprit")}

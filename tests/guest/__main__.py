@@ -61,8 +61,10 @@ def command_of(run: Run) -> str:
 
 
 def script_of(guest: Guest) -> str:
+    # The emulator runs its CPUs in turn, so each one more makes a reading's moment less certain.
+    tolerance = 0.02 if guest.machine.cpus <= 2 else 0.03
     lines = [MOUNT_CGROUPS[guest.cgroup_version], "mount -t securityfs none /sys/kernel/security",
-             "export LIVE_SLOWNESS=3 LIVE_TOLERANCE=0.05 LIVE_DISPOSABLE=1"]
+             f"export LIVE_SLOWNESS=3 LIVE_TOLERANCE={tolerance} LIVE_DISPOSABLE=1"]
     for run in guest.runs:
         lines += [f'echo "{Results.HEADING} $(uname -r) {run.source}"', f"{command_of(run)} || :"]
     return "\n".join(lines) + "\n"

@@ -8,6 +8,7 @@ PACKAGES_kernels += $(PACKAGES_build) $(PACKAGES_guest) util-linux=setpriv \
 .PHONY: test-kernels
 
 $(BUILD)/scheduler.bpf.o: tests/guest/scheduler.bpf.c
+	@mkdir -p $(@D)
 	$(call step,BPF)
 	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 

@@ -36,28 +36,37 @@ def booted_with(arguments: str, cpus: int = 2) -> Machine:
 
 
 SPLIT = "kernel.describes_itself split. quotas.beside_a_rival"
-CORE = f"{SPLIT} blame.rivals blame.no_blame pressure.throttling pressure.three_pods"
+CORE = (f"{SPLIT} blame.rivals blame.no_blame pressure.throttling pressure.three_pods "
+        "processes.are_named")
+# Weights and nested quotas have other files and rules on cgroup v2.
+ADVICE = "weights.each_choice weights.a_best_effort biting.a_container_limit"
+START = "start.waiters_"
+SHARED_QUOTA = "blame.two_containers"
 # Where the two ways of throttling differ most.
 THROTTLING = ("quotas.nested quotas.burst kernel.units_without moves.migration_within "
-              "moves.cgroup_change_under")
+              f"moves.cgroup_change_under {SHARED_QUOTA}")
 # The emulated harness is heavy enough to contend with load that has to share its CPU.
 ROOMY = booted_with("", cpus=3)
 
 GUESTS = [
-    Guest("5.10", "5.10", [Run("fentry", CORE), alone("fentry", "confined.little_locked")]),
-    Guest("6.1", "6.1", [Run("fentry", CORE), alone("fentry", "kernel.ftrace")]),
-    Guest("6.12", "6.12", [Run("self", CORE), alone("self", "kernel.wall_clock")],
-          booted_with("psi=0")),
-    Guest("6.18", "6.18", [Run("self", CORE)]),
-    Guest("newest", "newest", [Run("self", f"{CORE} sched_ext.")]),
-    Guest("arm64", "6.1", [Run("kprobe", CORE), alone("kprobe", "confined.no_source")],
-          architecture="arm64"),
-    Guest("cgroup-v1", "5.10", [Run("kprobe", CORE, is_forced=True)], cgroup_version=1),
+    Guest("5.10", "5.10", [Run("fentry", CORE, is_forced=True),
+                           alone("kprobe", f"{START} confined.little_locked")]),
+    Guest("6.1", "6.1", [Run("kprobe", CORE), alone("kprobe", f"{START} kernel.ftrace"),
+                         alone("kprobe", "kernel.fentry_held_up")]),
+    Guest("6.12", "6.12", [Run("self", f"{CORE} {SHARED_QUOTA}"),
+                           alone("self", "start. kernel.wall_clock")], booted_with("psi=0")),
+    Guest("6.18", "6.18", [Run("self", CORE), alone("self", ADVICE)]),
+    Guest("newest", "newest", [Run("self", f"{CORE} sched_ext."), alone("self", START)]),
+    Guest("arm64", "6.1", [Run("kprobe", CORE), alone("kprobe", START),
+                           alone("kprobe", "confined.no_source")], architecture="arm64"),
+    Guest("cgroup-v1", "5.10", [Run("kprobe", CORE)], cgroup_version=1),
     Guest("lockdown", "6.1", [Run("fentry", f"{CORE} confined.lockdown", is_forced=True),
-                              alone("fentry", "exec. moves.migration_while_throttled")],
+                              alone("fentry", "exec. moves.migration_while_throttled "
+                                              "confined.visible_waiters")],
           booted_with("lockdown=confidentiality")),
     Guest("pelt", "6.1", [Run("pelt", SPLIT, is_forced=True)]),
-    Guest("queues", "6.1", [Run("fentry", f"{THROTTLING} confined.like_a_pod")], ROOMY),
+    Guest("queues", "6.1", [Run("fentry", THROTTLING, is_forced=True),
+                            alone("fentry", "confined.like_a_pod confined.processes")], ROOMY),
     Guest("threads", "6.18", [Run("self", f"{THROTTLING} kernel.btf kernel.too_old")], ROOMY),
     Guest("cpus", "6.12", [alone("self", "cpus.offline pools.three_pools")], booted_with("", 4)),
     Guest("isolated", "6.12", [Run("self", "cpus.isolated")],

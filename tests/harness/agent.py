@@ -42,6 +42,8 @@ class Agent:
             r"listening on http://127\.0\.0\.1:(\d+)\D", process.stderr))[1])
         self.url = f"http://127.0.0.1:{self.port}"
         self._last_page: Page | None = None
+        # The shortest time that a Reading of it has taken.
+        self.quickest: float | None = None
         wait_for("the agent to be ready", lambda: self.get("/readyz").status == 200, seconds=30)
 
     def get(self, path: str, headers: Mapping[str, str] | None = None,
@@ -63,35 +65,21 @@ class Agent:
 
     def scrape(self) -> Page:
         """A page that may be 100 ms old."""
-        return self.parse(self._body("/metrics"))
+        return self.parse(self.page_body())
 
-    def fresh_body(self) -> tuple[bytes, float]:
-        """A page and the moment that it shows, known without trusting the agent's clock.
-
-        A page that differs from the one before it was made between the two requests. That
-        span is the doubt in its time, and is allowed to grow only after narrow ones have failed.
-        """
-        doubt = patience(0.008)
-        deadline = time.monotonic() + patience(1)
-        asked, body = time.monotonic(), self._body("/metrics")
-        while asked < deadline:
-            time.sleep(0.002)
-            asked_before, body_before = asked, body
-            asked, body = time.monotonic(), self._body("/metrics")
-            if body != body_before:
-                if time.monotonic() - asked_before < doubt:
-                    return body, asked
-                doubt = min(doubt * 1.25, patience(0.05))
-        # Requests are slow here. One that comes after the page has expired begins with a reading.
+    def outlive_page(self) -> None:
+        """For most of a second after this, the next request makes the agent take a reading."""
+        self.page_body()
         time.sleep(PAGE_LIFE)
-        asked = time.monotonic()
-        return self._body("/metrics"), asked
+
+    def page_body(self) -> bytes:
+        return self._body("/metrics")
 
     def fresh(self) -> Page:
         """A page that includes everything before this call."""
-        before = self._body("/metrics")
+        before = self.page_body()
         # Two pages differ if only in the agent's own CPU time. This one's moment need not be known.
-        return self.parse(wait_for("a new page", lambda: (body := self._body("/metrics")) != before
+        return self.parse(wait_for("a new page", lambda: (body := self.page_body()) != before
                                    and body or None, every=0.005))
 
     def snapshot(self) -> Any:

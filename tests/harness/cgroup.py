@@ -4,7 +4,7 @@ from __future__ import annotations
 import errno
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Iterable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterable, Iterator
 
 from .checks import Skip
 from .process import Process
@@ -57,6 +57,8 @@ class Cgroup:
         self.children: dict[str, Cgroup] = {}
         self.labels = {"namespace": "", "pod": "", "container": "", "cgroup": self.path}
         self.processes: list[Process] = []
+        # The kernel's count of its throttled seconds, where a test knows one that is exact.
+        self.throttle_counter: Callable[[], float] | None = None
         self._is_v1 = node.hierarchy.version == 1
         self._has_cpuset = parent is None
 
@@ -129,6 +131,13 @@ class Cgroup:
         else:
             self.write("cpu.weight", weight)
 
+    def set_shares(self, shares: int) -> None:
+        """On cgroup v1's scale. For v2 it converts them as the kubelet does."""
+        if self._is_v1:
+            self.write("cpu.shares", shares)
+        else:
+            self.write("cpu.weight", 1 + (shares - 2) * 9999 // 262142)
+
     def set_cpus(self, cpus: Iterable[int]) -> None:
         """Gives it a cpuset. On v1 that binds the processes that are started afterwards."""
         for cgroup in self._lineage():
@@ -155,14 +164,22 @@ class Cgroup:
             return int(self.read("cpuacct.usage", "cpuacct")) / 1e9
         return self.statistic("usage_usec") / 1e6
 
-    def throttled_time(self) -> float:
-        """Seconds, summed over CPUs, of finished throttling by its own quota."""
-        if self._is_v1:
-            return self.statistic("throttled_time") / 1e9
-        return self.statistic("throttled_usec") / 1e6
+    def throttled_time(self, file: str = "cpu.stat") -> float:
+        """Seconds, summed over CPUs, of finished throttling by its own quota.
 
-    def statistic(self, name: str) -> int:
-        return int(dict(line.split() for line in self.read("cpu.stat").splitlines())[name])
+        Since Linux 6.6 there is also cpu.stat.local, which counts that by any quota.
+        """
+        if self._is_v1:
+            return self.statistic("throttled_time", file) / 1e9
+        return self.statistic("throttled_usec", file) / 1e6
+
+    def statistic(self, name: str, file: str = "cpu.stat") -> int:
+        return int(dict(line.split() for line in self.read(file).splitlines())[name])
+
+    def thread_ids(self) -> set[int]:
+        """Of the threads in it and below it."""
+        name = "tasks" if self._is_v1 else "cgroup.threads"
+        return {int(tid) for cgroup in self.walk() for tid in cgroup.read(name).split()}
 
     def entrances(self, name: str = "cgroup.procs") -> list[Path]:
         """The files that take a process into this cgroup."""
@@ -192,6 +209,14 @@ class Cgroup:
         self.processes.append(process)
         process.await_output("ready\n")
         return process
+
+    def launch(self, *command: str, cpus: Iterable[int] | None = None) -> Process:
+        """Starts any program here, by default on node.cpu."""
+        pins = ",".join(map(str, cpus or [self.node.cpu]))
+        self.processes.append(self.node.workload([
+            "exec", *(f"--join={path}" for path in self.entrances()), "--",
+            "taskset", "-c", pins, *command]))
+        return self.processes[-1]
 
     def lift_limits(self) -> None:
         """Even dying takes CPU time, which a tight quota can withhold for seconds."""

@@ -11,6 +11,10 @@ class Skip(Exception):
     """This machine cannot show the scenario. The runner prints the reason."""
 
 
+class Disturbed(Exception):
+    """The kernel's counters show that other work spoiled the scenario. The runner starts again."""
+
+
 class WrongFigure(Failure):
     """A measured number is off, which unlike other failures a disturbed CPU can explain."""
 

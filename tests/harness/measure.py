@@ -1,16 +1,23 @@
 """The agent's figures and the kernel's own, over one window of time."""
 from __future__ import annotations
 
+import math
 import os
 import time
 from pathlib import Path
-from typing import Mapping, NamedTuple, Sequence
+from typing import Callable, Mapping, NamedTuple, Sequence
 
 from .agent import Agent
 from .cgroup import Cgroup
 from .checks import note
 from .metrics import Page
 from .process import Process
+from .settings import TOLERANCE, patience, sleep_until
+
+PERIOD = 0.1
+# A reading that takes this many seconds longer than it can was held up, and is taken again.
+DOUBT = patience(TOLERANCE / 2)
+TRIES = 5
 
 
 class Times(NamedTuple):
@@ -51,23 +58,54 @@ def cpu_times(cpu: int | None = None) -> tuple[float, float]:
     raise LookupError(f"CPU {cpu} is offline")
 
 
-def _run_delay_at_edge(process: Process) -> tuple[float, float]:
-    """run_delay leaves out the wait in progress, so read it just as a wait has ended."""
-    first = delay = process.run_delay()
-    deadline = time.monotonic() + 0.25
-    while delay == first and time.monotonic() < deadline:
-        time.sleep(0.001)
-        delay = process.run_delay()
-    return delay, time.monotonic()
+def await_edges(counters: Sequence[Callable[[], float]]) -> float:
+    """Waits for each to rise in turn, and returns a moment just before the last one did.
+
+    run_delay and cpu.stat leave out the wait in progress, so they are whole only as one ends.
+    """
+    moment = time.monotonic()
+    deadline = moment + 2.5 * PERIOD
+    known = [counter() for counter in counters]
+    for index, counter in enumerate(counters):
+        while (now := time.monotonic()) < deadline:
+            # A rise of a later one counts only if it came with this one's, or after it.
+            later = [other() for other in counters[index + 1:]]
+            if counter() != known[index]:
+                break
+            moment, known[index + 1:] = now, later
+            time.sleep(0.0005)
+    return moment
 
 
 class Reading:
+    """A page and the kernel's counters at one moment, known without trusting the agent's clock.
+
+    That moment is the end of a wait if run_delay or cpu.stat is read, and otherwise a multiple of
+    the usual quota period. Either way a window holds whole periods.
+    """
+
     def __init__(self, agent: Agent, cgroups: Sequence[Cgroup] = (),
                  processes: Sequence[Process] = ()) -> None:
         self.began = time.monotonic()
-        body, self.time = agent.fresh_body()
-        self.usage = {cgroup: cgroup.usage() for cgroup in cgroups}
-        self.run_delay = {process: _run_delay_at_edge(process) for process in processes}
+        quotas = {cgroup: cgroup.throttle_counter for cgroup in cgroups if cgroup.throttle_counter}
+        edges = [*quotas.values(), *(process.run_delay for process in processes)]
+        for _ in range(TRIES):
+            agent.outlive_page()
+            if edges:
+                due = await_edges(edges)
+            else:
+                due = math.ceil(time.monotonic() / PERIOD) * PERIOD
+                sleep_until(due)
+            self.throttled = {cgroup: counter() for cgroup, counter in quotas.items()}
+            self.run_delay = {process: process.run_delay() for process in processes}
+            self.usage = {cgroup: cgroup.usage() for cgroup in cgroups}
+            self.time = time.monotonic()
+            body = agent.page_body()
+            took, usual = time.monotonic() - due, agent.quickest or 0
+            agent.quickest = min(took, agent.quickest or took)
+            if took < usual + DOUBT:
+                break
+            note(f"a reading took {took * 1000:.1f} ms, so its moment is in doubt")
         self.page = agent.parse(body)
 
 
@@ -94,6 +132,8 @@ class Window:
     def usage(self, cgroup: Cgroup) -> float:
         return (self.last.usage[cgroup] - self.first.usage[cgroup]) / self.seconds
 
+    def throttled(self, cgroup: Cgroup) -> float:
+        return (self.last.throttled[cgroup] - self.first.throttled[cgroup]) / self.seconds
+
     def run_delay(self, process: Process) -> float:
-        (before, start), (after, end) = self.first.run_delay[process], self.last.run_delay[process]
-        return (after - before) / (end - start)
+        return (self.last.run_delay[process] - self.first.run_delay[process]) / self.seconds

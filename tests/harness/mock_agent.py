@@ -1,4 +1,4 @@
-"""An agent's snapshots without an agent: counters that grow at rates which a test chooses."""
+"""An agent's answers without an agent: counters that grow at rates which a test chooses."""
 from __future__ import annotations
 
 import collections
@@ -8,7 +8,12 @@ import http.server
 import json
 import threading
 import time
-from typing import Any, Sequence
+import urllib.parse
+from typing import Any, Callable, Mapping, Sequence, Union
+
+from .mock_threads import Refusal, labels
+
+Report = Union[Mapping[str, Any], Refusal, bytes]
 
 
 @dataclasses.dataclass
@@ -29,11 +34,6 @@ class Load:
         return self.name if self.name.startswith("/") else self.name.rpartition("/")[0]
 
 
-def labels(name: str) -> dict[str, str]:
-    parts = ["", "", "", name] if name.startswith("/") else [*name.split("/"), "", ""]
-    return dict(zip(("namespace", "pod", "container", "cgroup"), parts))
-
-
 class MockAgent:
     """A context that serves on loopback. Its attributes and loads may be changed at any time."""
 
@@ -41,7 +41,11 @@ class MockAgent:
         self.loads, self.pools = {load.name: load for load in loads}, pools
         self.busy, self.pressure, self.psi = 0.5, 0.25, 0.3
         self.findings: list[str] = []
+        self.is_incomplete = False
         self.body: bytes | None = None  # served instead of a snapshot
+        # What /api/v1/threads answers, or a function from the query to that: see mock_threads.
+        self.report: Report | Callable[[dict[str, str]], Report] = Refusal(404, "no such page")
+        self.watches: list[dict[str, str]] = []  # the queries that it got
         self.answers = threading.Event()  # while it is clear, requests hang
         self.answers.set()
         self.requests = 0
@@ -56,12 +60,14 @@ class MockAgent:
             def do_GET(self) -> None:
                 agent.requests += 1
                 agent.answers.wait()
-                body = gzip.compress(agent.body or agent.snapshot(), 1)
+                status, body = agent._answer(self.path)
                 try:
-                    self.send_response(200)
+                    self.send_response(status)
+                    self.send_header("Content-Type",
+                                     "application/json" if status == 200 else "text/plain")
                     self.send_header("Content-Encoding", "gzip")
                     self.end_headers()
-                    self.wfile.write(body)
+                    self.wfile.write(gzip.compress(body, 1))
                 except ConnectionError:
                     pass
 
@@ -81,6 +87,17 @@ class MockAgent:
         self.answers.set()
         self._server.shutdown()
         self._server.server_close()
+
+    def _answer(self, target: str) -> tuple[int, bytes]:
+        path, _, query = target.partition("?")
+        if not path.endswith("/api/v1/threads"):
+            return 200, self.body or self.snapshot()
+        watch = dict(urllib.parse.parse_qsl(query))
+        self.watches.append(watch)
+        report = self.report(watch) if callable(self.report) else self.report
+        if isinstance(report, Refusal):
+            return report.status, f"{report.reason}\n".encode()
+        return 200, report if isinstance(report, bytes) else json.dumps(report).encode()
 
     def _grow(self, rate: float, *key: object) -> float:
         self._counters[key] += rate * self._step
@@ -153,7 +170,8 @@ class MockAgent:
             return json.dumps({
                 "schema_version": 1, "node_name": "node-1", "version": "0", "kernel": "6.1",
                 "cgroup_version": 2, "throttle_source": "kprobe", "has_stolen": True,
-                "has_split": True, "start_time": self._start_time, "time": time.time(),
+                "has_split": True, "is_incomplete": self.is_incomplete,
+                "start_time": self._start_time, "time": time.time(),
                 "uptime_seconds": self._uptime, "node": self._node(), **self._lists(),
                 "namespaces": [], "lost_events": [], "maps": [],
                 "process": dict.fromkeys(("cpu_seconds", "resident_bytes", "virtual_bytes",

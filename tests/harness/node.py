@@ -16,11 +16,12 @@ from typing import Callable, Iterator, Mapping, Sequence
 
 from .agent import Agent
 from .cgroup import MAX_WEIGHT, Cgroup, Hierarchy
-from .checks import Skip
-from .measure import Reading, Window, cpu_times
+from .checks import Disturbed, Skip, note
+from .measure import PERIOD, Reading, Window, cpu_times
 from .pods import Pod
 from .process import Process
 from .settings import AGENT_FLAGS, BINARY, SHARES_AGENT, WORKLOAD, Failure, sleep_until
+from .strangers import Strangers
 
 LOCK = Path("/run/lock/stallsplit-test.lock")
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -124,7 +125,7 @@ class Node:
 
     def _end_processes(self) -> None:
         for process in self._processes:
-            process.send(signal.SIGKILL)
+            process.send_kill()
         self.top.lift_limits()
         for process in self._processes:
             process.wait()
@@ -179,12 +180,13 @@ class Node:
     def watching(self) -> Iterator[None]:
         """Notes, from the kernel's counters alone, how much of `cpu` the scenario did not have."""
         def sample() -> tuple[float, ...]:
-            return (time.monotonic(), *cpu_times(self.cpu), self.top.usage(), self.home.usage(),
-                    cpu_times()[0])
+            return (time.monotonic(), cpu_times(self.cpu)[0], self.top.usage(), self.home.usage(),
+                    *cpu_times())
 
         before = sample()
         yield
-        seconds, idle, stolen, ours, home, all_idle = (
+        # Steal counts on any CPU, since it also holds up the readings.
+        seconds, idle, ours, home, all_idle, stolen = (
             new - old for new, old in zip(sample(), before))
         strangers = seconds - idle - (ours - home)
         # A scenario that uses more than `cpu` would hide them, so then every CPU counts.
@@ -192,16 +194,39 @@ class Node:
             strangers = (os.cpu_count() or 1) * seconds - all_idle - ours
         self.disturbance = max(self.disturbance, stolen / seconds, strangers / seconds)
 
+    @contextlib.contextmanager
+    def strangers(self) -> Iterator[list[float]]:
+        """Threads outside the test cause real pressure, which no weight hides.
+
+        The list gets the most that they can have caused, by the kernel's counters.
+        """
+        shares: list[float] = []
+        with self.watching():
+            before = Strangers(self.top)
+            yield shares
+            shares.append(Strangers(self.top).runnable_since(before) / (os.cpu_count() or 1))
+        self.disturbance = max(self.disturbance, *shares)
+        note(f"threads outside the test ran or waited for {shares[0]:.3f} s/s a CPU")
+
+    @contextlib.contextmanager
+    def undisturbed(self, most: float) -> Iterator[None]:
+        """Gives up the attempt if they can have caused more than `most`."""
+        with self.strangers() as shares:
+            yield
+        if shares[0] > most:
+            raise Disturbed(f"needs a quiet machine, but other threads took {shares[0]:.3f} s/s")
+
     def measure(self, agent: Agent, seconds: float, cgroups: Sequence[Cgroup] = (),
                 processes: Sequence[Process] = (),
-                midway: Callable[[], object] | None = None) -> Window:
+                midway: Callable[[], object] | None = None, awaits_series: bool = True) -> Window:
         """Waits for the cgroups' series, then reads twice. It reads the processes' run_delay."""
-        for cgroup in cgroups:
+        for cgroup in cgroups if awaits_series else ():
             agent.await_series(cgroup)
         with self.watching():
             first = Reading(agent, cgroups, processes)
             if midway:
                 sleep_until(first.time + seconds / 2)
                 midway()
-            sleep_until(first.began + seconds)
+            # A reading takes from one to two periods to come about.
+            sleep_until(first.time + seconds - 1.5 * PERIOD)
             return Window(first, Reading(agent, cgroups, processes))

@@ -31,6 +31,7 @@ class Pod(Cgroup):
                  uid: str | None) -> None:
         self.namespace = namespace
         self.name = name
+        self.qos = qos
         self.uid = uid or str(uuid.uuid4())
         driver, self.container_format = LAYOUTS[layout]
         *above, own = _pod_path(driver, qos, self.uid)
@@ -51,10 +52,19 @@ class Container(Cgroup):
     def __init__(self, pod: Pod, name: str) -> None:
         self.pod = pod
         self.name = name
+        self.shares = 2
         self.id = os.urandom(32).hex()
         super().__init__(pod.node, pod, pod.container_format.format(self.id))
         self.labels = {**pod.labels, "container": name}
         pod.adopt(self)
+
+    def set_request(self, cores: float) -> None:
+        """As the kubelet does: it also sets the weights of the pod and of its class's slice."""
+        self.shares = max(2, int(cores * 1024))
+        for cgroup in (self, self.pod, self.pod.parent):
+            if cgroup and (cgroup is not self.pod.parent or self.pod.qos != "Guaranteed"):
+                cgroup.set_shares(max(2, sum(each.shares for each in cgroup.walk()
+                                             if isinstance(each, Container) and each.shares > 2)))
 
     def link(self) -> None:
         pod = self.pod

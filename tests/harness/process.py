@@ -55,11 +55,21 @@ class Process:
         except subprocess.TimeoutExpired:
             raise Failure(f"{self.command} still runs after {patience(seconds):g} s") from None
 
+    def await_exit(self) -> None:
+        """Until `wait`, the kernel keeps its counters."""
+        wait_for(f"{self.command} to end", lambda: os.waitid(
+            os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT), seconds=30)
+
     def send(self, number: int) -> None:
         self._child.send_signal(number)
 
+    def send_kill(self) -> None:
+        """Also to the children that it has left in its own process group."""
+        if self.status is None:
+            os.killpg(self.pid, signal.SIGKILL)
+
     def kill(self) -> None:
-        self.send(signal.SIGKILL)
+        self.send_kill()
         self.wait()
 
     def figure(self, name: str) -> float:
@@ -72,6 +82,9 @@ class Process:
     def runnable_threads(self) -> int:
         paths = (Path(f"/proc/{self.pid}/task/{tid}/stat") for tid in self.threads())
         return sum(path.read_text().rpartition(")")[2].split()[0] == "R" for path in paths)
+
+    def is_stopped(self) -> bool:
+        return Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
 
     def run_delay(self) -> float:
         """Seconds that its threads spent in waits that have ended."""

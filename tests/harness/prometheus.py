@@ -29,10 +29,11 @@ class Prometheus:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
         settings = node.folder / "prometheus.yml"
+        # The interval holds whole quota periods, and so does each rate.
         settings.write_text(json.dumps({
             "global": {"evaluation_interval": "1s"}, "rule_files": rule_files,
             "scrape_configs": [{
-                "job_name": "stallsplit", "scrape_interval": "250ms", "honor_labels": True,
+                "job_name": "stallsplit", "scrape_interval": "200ms", "honor_labels": True,
                 "static_configs": [{"targets": [f"127.0.0.1:{agent.port}"],
                                     "labels": labels or {}}]}]}))
         node.spawn([program("prometheus"), f"--config.file={settings}",

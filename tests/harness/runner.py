@@ -18,14 +18,14 @@ from typing import Callable, Iterator, NamedTuple
 
 from . import checks
 from .node import Node
-from .settings import REPOSITORY, Failure, patience
+from .settings import REPOSITORY, TOLERANCE, Failure, patience
 
 HARNESS = Path(__file__).parent
 TIME_LIMIT = 120
 ATTEMPTS = 3
-# Strangers on the CPU cause real contention, so above this share a wrong figure is measured again.
-# The share comes from the kernel's counters, which the agent cannot sway.
-DISTURBED = 0.05
+# Strangers cause real contention and steal shifts the readings, so above this share a wrong figure
+# is measured again. The share comes from the kernel's counters, which the agent cannot sway.
+DISTURBED = TOLERANCE / 2
 
 
 class Test(NamedTuple):
@@ -97,6 +97,9 @@ def attempt(test: Test) -> Outcome:
         result, details = "passed", list(checks.figures)
     except checks.Skip as reason:
         result, details = "skipped", [str(reason)]
+    except checks.Disturbed as reason:
+        result, details = "skipped", [str(reason)]
+        disturbance = node.disturbance if node else 0.0
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         places = [f"at {Path(frame.filename).name}:{frame.lineno}: {frame.line}" for frame in frames
@@ -109,7 +112,7 @@ def attempt(test: Test) -> Outcome:
 
 
 def report(word: str, test: Test, outcome: Outcome, verbose: bool) -> None:
-    disturbed = (f", {outcome.disturbance:.0%} of the CPU lost to steal and other work"
+    disturbed = (f", {outcome.disturbance:.1%} of the CPU lost to steal and other work"
                  if outcome.disturbance > DISTURBED else "")
     print(f"{word:5} {test.name} ({outcome.seconds:.1f} s{disturbed})")
     if verbose or outcome.result != "passed":
@@ -143,7 +146,8 @@ def parse_arguments() -> argparse.Namespace:
                         help="run the tests whose TOPIC.NAME contains one of these")
     parser.add_argument("--leave-out", action="append", default=[], metavar="PATTERN=REASON",
                         help="report these tests as skipped")
-    parser.add_argument("--unit", metavar="PROGRAM", help="run these unit tests first")
+    parser.add_argument("--unit", action="append", default=[], metavar="PROGRAM",
+                        help="run these unit tests first")
     parser.add_argument("--folder", type=Path, default=REPOSITORY / "tests/live")
     parser.add_argument("--list", action="store_true", help="print the names and run nothing")
     parser.add_argument("--verbose", action="store_true", help="print every compared figure")
@@ -160,7 +164,9 @@ def main() -> int:
     if arguments.list:
         print("\n".join(test.name for test in tests))
         return 0
-    counts = collections.Counter(run_unit_tests(arguments.unit) if arguments.unit else {})
+    counts: collections.Counter[str] = collections.Counter()
+    for program in arguments.unit:
+        counts.update(run_unit_tests(program))
     for test in tests:
         for pattern, _, reason in (text.partition("=") for text in arguments.leave_out):
             if pattern in test.name:

@@ -13,7 +13,11 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BINARY = os.path.abspath(os.environ.get("LIVE_BINARY", REPOSITORY / "build/stallsplit"))
 WORKLOAD = os.path.abspath(os.environ.get("LIVE_WORKLOAD", REPOSITORY / "build/workload"))
 AGENT_FLAGS = shlex.split(os.environ.get("LIVE_AGENT_FLAGS", ""))
-TOLERANCE = float(os.environ.get("LIVE_TOLERANCE", "0.03"))
+# Against the kernel's counters and the clock, in seconds per second and thread.
+TOLERANCE = float(os.environ.get("LIVE_TOLERANCE", "0.01"))
+# Against arithmetic, which supposes exact turns on an empty machine. A refill does not preempt a
+# stranger, so other work really adds up to a turn of 3 ms to each period of 100 ms.
+LEEWAY = TOLERANCE + 0.02
 SHARES_AGENT = bool(os.environ.get("LIVE_SHARE_AGENT"))
 SLOWNESS = float(os.environ.get("LIVE_SLOWNESS", "1"))
 

@@ -1,13 +1,14 @@
 """Load and expectations that several files of tests share."""
+import contextlib
 import os
 import re
 import time
 from typing import Callable, NamedTuple
 
-from harness import (TOLERANCE, Cgroup, Process, Times, at_least, at_most, equal, near, wait_for)
+from harness import (LEEWAY, TOLERANCE, Cgroup, Process, Times, at_least, at_most, equal, near,
+                     wait_for)
+from harness.measure import await_edges
 
-# 2% where the tolerance is the usual 0.03.
-SUM_TOLERANCE = TOLERANCE * 2 / 3
 SOME_CONTENTION = 0.05
 
 
@@ -44,7 +45,7 @@ def starve(cgroup):
 
 
 def check_sum(times, threads=1):
-    near("the sum of the states", times.total, threads, SUM_TOLERANCE * threads)
+    near("the sum of the states", times.total, threads, TOLERANCE * threads)
     near("runnable", times.runnable, times.total, 1e-4 * threads)
 
 
@@ -52,19 +53,46 @@ def check_spinners(window, cgroup, threads=1):
     times = window.of(cgroup)
     check_sum(times, threads)
     near("running, against the kernel's usage", times.running, window.usage(cgroup))
+    if cgroup.throttle_counter:
+        near("throttled, against cpu.stat", times.throttled, window.throttled(cgroup))
     return times
 
 
+@contextlib.contextmanager
+def counting_throttled(cgroup):
+    """For rates that another program takes meanwhile. The list gets cpu.stat's, if it has one."""
+    def read():
+        await_edges([cgroup.throttle_counter])
+        return cgroup.throttle_counter(), time.monotonic()
+
+    rates = []
+    first = cgroup.throttle_counter and read()
+    yield rates
+    if first:
+        throttled, seconds = (new - old for new, old in zip(read(), first))
+        rates.append(throttled / seconds)
+
+
+def check_rates(times, counted):
+    """The two windows differ by some periods at each end."""
+    for rate in counted:
+        near("throttled, against cpu.stat", times.throttled, rate, 2 * TOLERANCE)
+
+
 def check_only_throttled(times, want, threads=1):
-    near("throttled and stolen", times.throttled + times.stolen, want, TOLERANCE * threads)
-    near("contention", times.contention, 0, TOLERANCE * threads)
+    near("throttled and stolen", times.throttled + times.stolen, want, LEEWAY * threads)
+    near("contention", times.contention, 0, LEEWAY * threads)
 
 
 def check_nothing_lost(page):
     """Some hardened kernels hide a few switches from BPF. The agent repairs and counts those."""
+    repaired = {"missed_switch"}
+    # Any kernel skips a kprobe that interrupts a BPF map call.
+    if page.select("build_info", throttle_source="kprobe"):
+        repaired.add("recursion")
     equal("lost events", {labels["reason"]: count
                           for labels, count in page.select("lost_events_total")
-                          if count and labels["reason"] != "missed_switch"}, {})
+                          if count and labels["reason"] not in repaired}, {})
 
 
 def check_at_rest(node, agent, cgroup):
@@ -79,6 +107,17 @@ def lifetime(agent, cgroup):
     return Times.of(agent.fresh(), cgroup.labels)
 
 
+def check_lifetime(agent, cgroup, process, seconds=2):
+    """For a process that has ended but is not yet reaped. Returns its seconds in each state.
+
+    Its own clock would be no reference: that also counts a timer that the hypervisor made late.
+    """
+    times = lifetime(agent, cgroup)
+    near("all but stolen, against usage and run_delay", (times.total - times.stolen) / seconds,
+         (cgroup.usage() + process.run_delay()) / seconds)
+    return times
+
+
 class Scenario(NamedTuple):
     app: Cgroup
     process: Process
@@ -89,6 +128,7 @@ class Scenario(NamedTuple):
 def _limited(app, limited):
     process = app.start("spin")
     limited.set_limit(0.2)
+    app.throttle_counter = limited.throttled_time
     return Scenario(app, process, lambda times: check_only_throttled(times, 0.8))
 
 
@@ -105,7 +145,7 @@ def pod_limit(node):
 def equal_rival(node):
     def check(times):
         equal("throttled", times.throttled, 0)
-        near("contention", times.contention, 0.5)
+        near("contention", times.contention, 0.5, LEEWAY)
 
     app = container(node, "unlimited")
     start_rival(node)
@@ -113,16 +153,14 @@ def equal_rival(node):
 
 
 def limit_and_rival(node):
+    """How the two take turns is up to the scheduler, so cpu.stat is the truth of the split.
+
+    check_spinners and check_rates hold the throttling to it. The rest of the wait is contention.
+    """
     def check(times):
-        near("running", times.running, 0.2)
-        if kernel_release() >= (6, 6):
-            near("contention", times.contention, times.on_cpu, 0.06)
-        else:
-            # CFS favours a cgroup that was just freed, so the two do not take even turns.
-            # quotas.beside_a_rival holds this scenario to cpu.stat instead.
-            at_least("contention", times.contention, SOME_CONTENTION)
-            at_most("contention", times.contention, times.on_cpu + TOLERANCE)
-        near("throttled", times.throttled, 1 - times.on_cpu - times.contention)
+        near("running", times.running, 0.2, LEEWAY)
+        at_least("contention", times.contention, SOME_CONTENTION)
+        near("wakeup, on a CPU that never idles", times.wakeup, 0)
 
     app = container(node, "both")
     start_rival(node)

@@ -51,12 +51,11 @@ def test_ten_thousand_cgroups_come_and_go(node):
     roamer.kill()
     check_accounted(witness.fresh(), nursery)
 
-    # The rest of the machine comes and goes meanwhile, and a ledger holds a reading's pairs.
+    # The rest of the machine comes and goes meanwhile.
     def is_back():
         series, now = holdings()
         note(f"series {series}, entries {now}, from {entries}")
-        return series == 0 and all(now[name] <= count + (50 if name == "ledger" else 10)
-                                   for name, count in entries.items())
+        return series == 0 and all(now[name] <= count + 10 for name, count in entries.items())
 
     wait_for("series and map entries to return", is_back, seconds=30, every=0.5)
 

@@ -1,12 +1,11 @@
 """Who is blamed, against the CPU time that the kernel charged to each rival."""
 import time
 
-from harness import TOLERANCE, at_least, at_most, equal, near, wait_for
-from scenarios import await_standstill, container, start_rival
+from harness import LEEWAY, TOLERANCE, at_least, at_most, equal, near, note, wait_for
+from scenarios import SOME_CONTENTION, await_standstill, check_spinners, container, start_rival
 
-# 5 points and 3% where the tolerance is the usual 0.03.
-SHARE_TOLERANCE = TOLERANCE * 5 / 3
-SUM_TOLERANCE = TOLERANCE
+# Among several rivals blame is an estimate: 5 points over 2 s, where the leeway is the usual 0.03.
+SHARE_TOLERANCE = LEEWAY * 5 / 3
 
 
 def pair(victim, culprit):
@@ -19,11 +18,11 @@ def listed_pods(page, victim):
         "blame_seconds_total", victim.pod.labels, culprit_namespace="test")}
 
 
-def measure(node, agent, victim, culprits, others=()):
+def measure(node, agent, victim, culprits, others=(), seconds=2):
     for culprit in culprits:
         wait_for(f"{culprit.labels} to be listed", lambda culprit=culprit: agent.scrape().select(
             "blame_seconds_total", pair(victim, culprit)))
-    return node.measure(agent, 2, [victim, *culprits, *others])
+    return node.measure(agent, seconds, [victim, *culprits, *others])
 
 
 def from_outside(window, labels=None):
@@ -31,23 +30,29 @@ def from_outside(window, labels=None):
                for source in ("neighbor", "system"))
 
 
+def shares_of_cpu(window, cgroups):
+    """Of one that they keep busy. Usage leaves out stolen time, which falls on all alike."""
+    total = sum(map(window.usage, cgroups.values()))
+    return {name: window.usage(cgroup) / total for name, cgroup in cgroups.items()}
+
+
 def check_sums(window, victim):
     near("blame, over contention", window.rate("blame_seconds_total", victim.pod.labels)
-         / from_outside(window, victim.labels), 1, SUM_TOLERANCE)
+         / from_outside(window, victim.labels), 1)
     near("inflicted, over the node's contention",
-         window.rate("inflicted_seconds_total") / from_outside(window), 1, SUM_TOLERANCE)
+         window.rate("inflicted_seconds_total") / from_outside(window), 1)
     near("the namespace's inflicted, over its pods'",
          window.rate("namespace_inflicted_seconds_total", namespace="test")
-         / window.rate("inflicted_seconds_total", namespace="test"), 1, SUM_TOLERANCE)
+         / window.rate("inflicted_seconds_total", namespace="test"), 1)
 
 
-def check_shares(window, victim, parts):
+def check_shares(window, victim, parts, within=SHARE_TOLERANCE):
     blames = {culprit: window.rate("blame_seconds_total", pair(victim, culprit))
               for culprit in parts}
     for culprit, part in parts.items():
         near(f"the share of {culprit.pod.name}",
              blames[culprit] / from_outside(window, victim.labels),
-             part / sum(parts.values()), SHARE_TOLERANCE)
+             part / sum(parts.values()), within)
     check_sums(window, victim)
 
 
@@ -84,14 +89,15 @@ def test_sources(node):
     for rival in rivals.values():
         rival.start("spin")
     window = measure(node, agent, victim, [rivals["neighbor"], rivals["system"]], [rivals["self"]])
-    held = {source: window.of(rival).on_cpu / window.of(rival).running * window.usage(rival)
-            for source, rival in rivals.items()}
+    held = shares_of_cpu(window, {**rivals, "victim": victim})
+    del held["victim"]
     for source, seconds in held.items():
-        near(source, window.rate("contention_seconds_total", victim.labels, source=source), seconds)
+        near(source, window.rate("contention_seconds_total", victim.labels, source=source), seconds,
+             LEEWAY)
     for source in ("neighbor", "system"):
         near(f"the pod's blame of the {source}, for two threads",
              window.rate("blame_seconds_total", pair(victim, rivals[source])), 2 * held[source],
-             2 * TOLERANCE)
+             2 * LEEWAY)
     equal("blame of its own pod", listed_pods(window.last.page, victim), {"rival"})
 
 
@@ -101,7 +107,7 @@ def test_no_blame_for_running_while_the_victim_is_throttled(node):
     victim.set_limit(0.2)
     window = node.measure(agent, 2, [victim, neighbor])
     at_least("the neighbor's usage", window.usage(neighbor), 0.6)
-    at_most("blame of anyone", window.rate("blame_seconds_total", victim.pod.labels), 2 * TOLERANCE)
+    at_most("blame of anyone", window.rate("blame_seconds_total", victim.pod.labels), 2 * LEEWAY)
 
 
 def test_a_realtime_hog_is_named_during_the_wait(node):
@@ -119,7 +125,10 @@ def test_a_realtime_hog_is_named_during_the_wait(node):
         first = agent.fresh().total("blame_seconds_total", pair(victim, hog))
         time.sleep(0.2)
         last = agent.fresh().total("blame_seconds_total", pair(victim, hog))
-        return (spinner.run_delay(), victim.usage()) == (ended, used) and [last - first]
+        if (spinner.run_delay(), victim.usage()) == (ended, used):
+            return [last - first]
+        note("by the kernel's counters a wait ended too soon, so the next one is taken")
+        return None
 
     at_least("blame during one wait", *wait_for("a wait that lasts", blamed_within_one_wait), 0.19)
 
@@ -134,7 +143,7 @@ def test_an_entrant_starts_at_zero_and_the_rest_is_other(node):
     window = node.measure(agent, 1.5, [victim])
     check_sums(window, victim)
     near("the unlisted", window.rate("blame_seconds_total", victim.pod.labels,
-                                     culprit_cgroup="_other"), 50 / 1950)
+                                     culprit_cgroup="_other"), 50 / 1950, LEEWAY)
 
     entrant = start_rival(node, "entrant", 10000)
     (_, first), = wait_for("the entrant", lambda: agent.scrape().select(
@@ -158,3 +167,56 @@ def test_a_brief_job_is_blamed_under_the_name_that_it_gets_later(node):
     equal("the namespace's", page.value("namespace_inflicted_seconds_total", namespace="batch"),
           page.total("inflicted_seconds_total", namespace="batch"))
     page.value("blame_seconds_total", pair(victim, job))
+
+
+def test_shares_within_two_points(node):
+    agent = node.agent()
+    victim = start_rival(node, "victim")
+    ping, pong = container(node, "ping"), container(node, "pong")
+    ping.start("pingpong", peer=pong)
+    rivals = [ping, pong, *(start_rival(node, f"rival-{weight}", weight)
+                            for weight in (50, 150, 400))]
+    window = measure(node, agent, victim, rivals, seconds=10)
+    check_spinners(window, victim)
+    check_shares(window, victim, {rival: window.usage(rival) for rival in rivals}, 2 * TOLERANCE)
+
+
+def throttle_counter(app):
+    """Since 6.18 each container stops only as its thread leaves the kernel, so they differ."""
+    if (app.directory() / "cpu.stat.local").exists():
+        return lambda: app.throttled_time("cpu.stat.local")
+    return app.pod.throttled_time
+
+
+def test_two_containers_under_the_pods_limit(node):
+    """Each is free whenever the other runs, and the neighbor gets the rest of its free time."""
+    agent = node.agent()
+    pod = node.pod("test", "limited")
+    one, two, neighbor = pod.container("one"), pod.container("two"), start_rival(node, "neighbor")
+    for app in (one, two):
+        app.start("spin")
+        app.throttle_counter = throttle_counter(app)
+    pod.set_limit(0.3)
+    window = measure(node, agent, one, [neighbor], [two], seconds=5)
+    held = shares_of_cpu(window, {cgroup: cgroup for cgroup in (one, two, neighbor)})
+    by_pod, behind_neighbor = held[one] + held[two], 0
+
+    def check(app, **sources):
+        for source in ("self", "neighbor", "system"):
+            near(f"{app.name}'s contention from {source}",
+                 window.rate("contention_seconds_total", app.labels, source=source),
+                 sources.get(source, 0), 2 * TOLERANCE)
+
+    for app, other in ((one, two), (two, one)):
+        check_spinners(window, app)
+        rest = 1 - window.throttled(app) - by_pod
+        at_least("the kernel's count of time behind the neighbor", rest, SOME_CONTENTION)
+        check(app, self=held[other], neighbor=rest)
+        behind_neighbor += rest
+    check(neighbor, neighbor=by_pod)
+    near("the pod's blame of the neighbor, a thread",
+         window.rate("blame_seconds_total", pair(one, neighbor)) / 2, behind_neighbor / 2,
+         2 * TOLERANCE)
+    near("the neighbor's blame of the pod", window.rate("blame_seconds_total", pair(neighbor, one)),
+         by_pod, 2 * TOLERANCE)
+    equal("those whom the pod blames", listed_pods(window.last.page, one), {"neighbor"})

@@ -66,24 +66,27 @@ def spread_over_cgroups(app, threads):
         cgroup.take_thread(tid)
 
 
-def test_too_many_pairs_of_victim_and_culprit(node):
-    """600 victims of 30 culprits overflow a ledger of 16,384, and fit in one of 65,536."""
+def test_more_pairs_of_victim_and_culprit_than_are_booked(node):
+    """600 victims of 30 culprits are 18,000 pairs, so small culprits take turns for their pool."""
     victims, app, pod = 600, container(node, "victims", weight=1), node.pod("test", "hogs")
-    agents = {"small": node.agent("--max-workloads", "512"), "default": node.agent()}
+    agent = node.agent()
     spread_over_cgroups(app, victims)
     hogs = [pod.container(f"hog-{number}") for number in range(30)]
     for hog in hogs:
         hog.start("spin")
-    for name, agent in agents.items():
-        window = node.measure(agent, 2, [app, *hogs])
-        at_least("contention behind neighbors, a thread",
-                 window.rate("contention_seconds_total", app.labels, source="neighbor") / victims,
-                 sum(map(window.usage, hogs)) - TOLERANCE)
-        near("blame, a thread", window.rate("blame_seconds_total", app.pod.labels) / victims, 1)
-        if name == "small":
-            check_counted(window.last.page, "ledger_full")
-        elif len(node.cpus) <= 4:
-            check_nothing_lost(window.last.page)
+    window = node.measure(agent, 2, [app, *hogs])
+    held = sum(map(window.usage, hogs))
+    for what, rate in (
+            ("contention behind neighbors",
+             window.rate("contention_seconds_total", app.labels, source="neighbor")),
+            ("blame of the hogs",
+             window.rate("blame_seconds_total", app.pod.labels, culprit_pod="hogs"))):
+        at_least(f"{what}, a thread", rate / victims, held - TOLERANCE)
+        at_most(f"{what}, a thread", rate / victims, 1 - window.usage(app) + TOLERANCE)
+    for hog in hogs:
+        near(f"the share of {hog.labels['container']}",
+             window.rate("inflicted_seconds_total", hog.labels) / victims, window.usage(hog))
+    check_nothing_lost(window.last.page)
 
 
 def test_too_many_cgroups_on_the_node(node):
@@ -97,7 +100,7 @@ def test_too_many_cgroups_on_the_node(node):
 
 
 def test_too_many_threads_moved_at_once(node):
-    """Word of 4,096 gets through. The rest stay with their old cgroup until they have run."""
+    """The hook deals with 64. The agent finds the rest, though none of them has an event."""
     threads = 4200
     agent = node.agent()
     source, target = container(node, "source"), container(node, "target")
@@ -105,15 +108,15 @@ def test_too_many_threads_moved_at_once(node):
     starve(source.pod.parent)
     target.take(process.pid)
     window = node.measure(agent, 2, [target])
-    near("all states, a thread", (window.of(source).total + window.of(target).total) / threads, 1)
-    at_least("threads in the new cgroup", window.of(target).total, 4096 * (1 - TOLERANCE))
+    near("the old cgroup, a thread", window.of(source).total / threads, 0)
+    near("the new cgroup, a thread", window.of(target).total / threads, 1)
     check_counted(window.last.page, "migration")
 
 
 def test_too_many_cgroups_on_one_cpu(node):
-    """A CPU has room for 2,048 cgroups with waiters."""
+    """With this cap, a CPU has room for 2,048 cgroups."""
     threads = 2304
-    agent = node.agent()
+    agent = node.agent("--max-workloads", "512")
     app = container(node, "nursery")
     spread_over_cgroups(app, threads)
     starve(app)

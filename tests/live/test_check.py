@@ -6,7 +6,7 @@ import socket
 import subprocess
 import time
 
-from harness import BINARY, Skip, at_least, at_most, contains, equal, patience, wait_for
+from harness import BINARY, at_least, at_most, contains, equal, patience, wait_for
 from test_top import serving
 
 WORDS = {0: "fine: ", 1: "contended: ", 3: "unknown: "}
@@ -38,14 +38,8 @@ def spin(node, name, cpus, threads):
 
 
 def expect_fine_after(node, agent, seconds, apps):
-    """Whatever else runs on this machine waits behind the load, which is real pressure."""
-    window = node.measure(agent, seconds, apps)
-    strangers = sum(window.rate("contention_seconds_total", source=source)
-                    - sum(window.rate("contention_seconds_total", app.labels, source=source)
-                          for app in apps)
-                    for source in ("neighbor", "system"))
-    if strangers > 0.2 * len(node.cpus) and check(agent.url, "--window", "10s").returncode == 1:
-        raise Skip(f"needs a quiet machine, and other work waited {strangers:.2f} s/s")
+    with node.undisturbed(0.2):
+        window = node.measure(agent, seconds, apps)
     expect(0, "over 10s", agent.url, "--window", "10s")
     return window
 
@@ -107,6 +101,9 @@ def test_windows_pools_and_thresholds(node):
     expect_of_snapshot(1, "0.900 over 10s", "--window", "10s")
     expect_of_snapshot(1, "0.351 over 300s", "--window", "300s")
     expect_of_snapshot(1, "above 0.000123457", "--threshold", "0.000123456789")
+    snapshot["is_incomplete"] = True
+    expect_of_snapshot(0, "0.350 over 60s, but the figures are incomplete")
+    expect_of_snapshot(1, "0.900 over 10s is above", "--window", "10s")
     snapshot["uptime_seconds"] = 299.9
     expect_of_snapshot(3, "run for 299s", "--window", "300s")
     pools["shared"]["cpus"] = 0

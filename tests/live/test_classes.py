@@ -6,7 +6,7 @@ import signal
 import struct
 import time
 
-from harness import TOLERANCE, Skip, at_least, equal, near, wait_for
+from harness import LEEWAY, TOLERANCE, Skip, at_least, equal, near, wait_for
 from scenarios import check_only_throttled, check_spinners, container, starve
 
 SCHED_DEADLINE = 6
@@ -27,7 +27,7 @@ def set_deadline(process, runtime, period):
 
 def check_ignores_quota(node, agent, app):
     app.set_limit(0.05)
-    window = node.measure(agent, 1, [app])
+    window = node.measure(agent, 2, [app])
     at_least("the kernel's usage", window.usage(app), 0.15)
     near("running", window.of(app).running, window.usage(app))
     equal("throttled", window.of(app).throttled, 0)
@@ -87,7 +87,7 @@ def test_change_of_class_and_back(node):
     window = node.measure(agent, 2, [app], midway=be_real_time_for_a_while)
     times = check_spinners(window, app)
     at_least("on the CPU", times.on_cpu, 0.2)
-    near("throttled", times.throttled, 1 - times.on_cpu)
+    near("throttled and stolen", times.throttled + times.stolen, 1 - window.usage(app), LEEWAY)
 
 
 def test_change_of_class_within_a_wait(node):
@@ -116,4 +116,4 @@ def test_change_of_class_within_a_wait(node):
     check_spinners(window, app)
     equal("losses to class_change",
           window.last.page.value("lost_events_total", reason="class_change"), 1)
-    check_only_throttled(check_spinners(node.measure(agent, 1, [app]), app), 1)
+    check_only_throttled(check_spinners(node.measure(agent, 2, [app]), app), 1)

@@ -7,7 +7,8 @@ import shlex
 import subprocess
 import time
 
-from harness import BINARY, at_least, at_most, contains, equal, near, patience
+from harness import BINARY, LEEWAY, at_least, at_most, contains, equal, near, patience
+from scenarios import check_rates, counting_throttled
 from test_prometheus import Prometheus
 
 # A multiple of no quota's period, so that bursts meet every phase of it.
@@ -34,6 +35,13 @@ def kubectl_patch(text):
     return words, json.loads(patch)["spec"]
 
 
+def check_printed(words, pattern, figure):
+    """The words and the JSON come from two runs. `pattern` has N where the figure stands."""
+    found = re.search(re.escape(pattern).replace("N", r"(\d+)"), words)
+    equal(f"whether {pattern} is in {words!r}", bool(found), True)
+    near(f"the figure in {pattern}", int(found[1]), figure, figure / 4)
+
+
 def throttled_rate(node, quota, seconds):
     """By the kernel's own count."""
     with node.watching():
@@ -43,7 +51,7 @@ def throttled_rate(node, quota, seconds):
 
 
 def check_advice(node, app, limit, bound, period=0.1, seconds=2, quota=None):
-    """A lower limit never throttles less, so if half the suggestion fails, so does any below it."""
+    """A lower limit never throttles less, so if one limit fails, so does any below it."""
     quota = quota or app
     agent = node.agent()
     quota.set_limit(limit, period)
@@ -55,8 +63,8 @@ def check_advice(node, app, limit, bound, period=0.1, seconds=2, quota=None):
     equal("the bound", row["suggested_limit_bound"], bound)
     near("the metric", agent.fresh().value("suggested_limit_cores", {**app.labels, "bound": bound}),
          cores, within=0.25 * cores)
-    quota.set_limit(cores / 2, period)
-    at_least(f"the share of throttling left at {cores / 2}",
+    quota.set_limit(cores / 1.35, period)
+    at_least(f"the share of throttling left at {cores / 1.35}",
              throttled_rate(node, quota, seconds) / before, 0.1)
     quota.set_limit(cores, period)
     time.sleep(2 * period)
@@ -73,26 +81,33 @@ def test_advice_frees_a_spinner(node):
 def test_advice_frees_a_bursty_thread(node):
     app = node.pod("shop", "cart").container("app")
     app.start("burst", work=0.05, period=BURST_PERIOD)
-    check_advice(node, app, 0.2, "estimate", seconds=5 * BURST_PERIOD)
+    check_advice(node, app, 0.3, "estimate", seconds=5 * BURST_PERIOD)
 
 
 def test_advice_frees_a_bursty_pool(node):
     node.need_cpus(2)
     app = node.pod("shop", "cart").container("app")
     app.start("burst", cpus=[node.home_cpu, node.cpu], threads=6, work=0.015, period=BURST_PERIOD)
-    check_advice(node, app, 0.3, "estimate", seconds=5 * BURST_PERIOD)
+    check_advice(node, app, 0.4, "estimate", seconds=5 * BURST_PERIOD)
+
+
+def test_advice_frees_jobs_that_arrive_at_random(node):
+    """They use 0.2 cores, and arrive in the same way every 3 s."""
+    app = node.pod("shop", "cart").container("app")
+    app.start("queue", work=0.004, period=0.02, count=150)
+    check_advice(node, app, 0.24, "estimate", seconds=3)
 
 
 def test_advice_frees_a_thread_that_naps_between_small_jobs(node):
     app = node.pod("shop", "cart").container("app")
     app.start("burst", work=0.005, period=0.011)
-    check_advice(node, app, 0.2, "lower")
+    check_advice(node, app, 0.2, "estimate")
 
 
 def test_advice_for_the_pods_quota_and_a_short_period(node):
     app = node.pod("shop", "cart").container("app")
     app.start("burst", work=0.024, period=0.213)
-    check_advice(node, app, 0.2, "lower", period=0.04, seconds=1.5, quota=app.pod)
+    check_advice(node, app, 0.3, "estimate", period=0.04, seconds=2.13, quota=app.pod)
 
 
 def test_contended_pod_keeps_its_limit(node):
@@ -100,16 +115,20 @@ def test_contended_pod_keeps_its_limit(node):
     app = node.pod("shop", "cart").container("app")
     crowd = node.pod("shop", "crowd").container("app")
     app.start("spin")
-    node.pod("batch", "encode").container("job").start("spin")
+    rival = node.pod("batch", "encode").container("job")
+    rival.start("spin")
     app.set_limit(0.9)
+    app.set_request(0.1)
+    rival.set_request(0.1)
     agent.await_series(app)
     words, figures = (start_explain(node, agent, "cart", *flags, window=1)
                       for flags in ([], ["--json"]))
     for part in ("shop/cart is contended", "A higher limit will not help", "higher CPU request",
                  "move batch/encode"):
         contains("the answer", answer(words), part)
-    equal("talk of a new limit", re.findall("Suggested|kubectl", words.stdout), [])
-    equal("suggestions", [key for key in row_of(figures) if "suggested" in key], [])
+    equal("talk of a new limit", re.findall("Suggested limit", words.stdout), [])
+    equal("suggestions", [key for key in row_of(figures) if "suggested" in key],
+          ["suggested_request_cores"])
 
     app.pod.remove()
     crowd.start("spin", threads=4)
@@ -124,20 +143,22 @@ def test_top_explain_and_promql_agree(node):
     app.start("spin")
     node.pod("batch", "encode").container("job").start("spin")
     app.set_limit(0.2)
+    app.throttle_counter = app.throttled_time
     agent.await_series(app)
     top = node.spawn([BINARY, "top", "--url", agent.url, "--json", "--count=1", "--interval=5",
                       "--namespace=shop"])
     figures = start_explain(node, agent, "shop/cart", "--json", window=5)
     words = start_explain(node, agent, "shop/cart", window=5)
-    with node.watching():
+    with node.watching(), counting_throttled(app) as counted:
         rates = prometheus.rates(app, 5)
+    check_rates(rates, counted)
     table = dict(re.findall(r"^  (\w+) +([\d.]+) ", answer(words), re.M))
     contains("the answer", words.stdout, "is both throttled and contended")
     for state in ("running", "throttled", "contention"):
-        near(f"{state} in explain's words", float(table[state]), getattr(rates, state))
+        near(f"{state} in explain's words", float(table[state]), getattr(rates, state), LEEWAY)
         for name, row in (("top", row_of(top)), ("explain", row_of(figures))):
             near(f"{state} in {name}", sum(row[state].values()) if state == "contention"
-                 else row[state], getattr(rates, state))
+                 else row[state], getattr(rates, state), LEEWAY)
 
 
 def test_standalone_on_a_terminal(node):

@@ -56,7 +56,8 @@ def test_exclusive_cpus(node):
         cgroup.set_weight(10000)
     pinned.set_cpus([node.cpu])
     pinned.start("spin", threads=2)
-    pinned.set_limit(1.5)
+    # The first period can last two, and a refill can be late: neither may throttle it.
+    pinned.set_limit(4)
     rivals = [node.pod("batch", name).container() for name in ("one", "two")]
     for rival in rivals:
         rival.set_cpus([node.home_cpu])

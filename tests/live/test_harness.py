@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import REPOSITORY, equal, near, patience
+from harness import LEEWAY, REPOSITORY, equal, near, patience
 
 SCENARIO = """
 import sys
@@ -29,7 +29,7 @@ def test_limit_holds_a_spinner(node):
     with node.watching():
         used, began = app.usage(), time.monotonic()
         time.sleep(1)
-        near("usage", (app.usage() - used) / (time.monotonic() - began), 0.2)
+        near("usage", (app.usage() - used) / (time.monotonic() - began), 0.2, LEEWAY)
 
 
 def test_cleans_up_on_failure_and_signals(node):

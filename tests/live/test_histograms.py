@@ -1,7 +1,7 @@
 """The lengths of finished waits."""
 import math
 
-from harness import at_least, equal, near
+from harness import LEEWAY, at_least, equal, near
 from scenarios import container, container_limit, limit_and_rival
 
 CONTENTION, THROTTLED = "contention_latency_seconds", "throttled_latency_seconds"
@@ -57,6 +57,8 @@ def test_sums_are_the_pods_waiting(node):
     window = node.measure(agent, 3, [app, sidecar])
     for name, state in ((CONTENTION, "contention"), (THROTTLED, "throttled")):
         near(f"the sum of {name}", window.rate(f"{name}_sum", app.pod.labels),
-             getattr(window.of(app), state) + getattr(window.of(sidecar), state))
+             getattr(window.of(app), state) + getattr(window.of(sidecar), state), LEEWAY)
+    near(f"the sum of {THROTTLED}, against cpu.stat",
+         window.rate(f"{THROTTLED}_sum", app.pod.labels), window.throttled(app), LEEWAY)
     equal("histograms of a container", window.last.page.select(f"{THROTTLED}_count", app.labels),
           [])

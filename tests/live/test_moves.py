@@ -2,9 +2,10 @@
 import os
 import time
 
-from harness import TOLERANCE, equal, near
-from scenarios import (await_standstill, check_at_rest, check_nothing_lost, check_only_throttled,
-                       check_spinners, check_sum, container, lifetime, start_rival, starve)
+from harness import LEEWAY, TOLERANCE, equal, near, patience
+from scenarios import (await_standstill, check_at_rest, check_lifetime, check_nothing_lost,
+                       check_only_throttled, check_spinners, check_sum, container, start_rival,
+                       starve)
 
 
 def keep_migrating(node, process, period=0.013):
@@ -53,9 +54,9 @@ def test_migration_of_a_sleeper(node):
     with node.watching():
         process = app.start("burst", work=0.004, period=0.023, seconds=2)
         keep_migrating(node, process)
-        process.wait()
-    near("all states, against its own time awake", lifetime(agent, app).total / 2,
-         process.figure("awake") / 2)
+        process.await_exit()
+    check_lifetime(agent, app, process)
+    process.wait()
     check_at_rest(node, agent, app)
 
 
@@ -67,7 +68,7 @@ def test_load_balancing(node):
     for thread in process.threads():
         os.sched_setaffinity(thread, [node.home_cpu, node.cpu])
     app.set_limit(1)
-    near("running", check_spinners(node.measure(agent, 2, [app]), app, 5).running, 1, 2 * TOLERANCE)
+    near("running", check_spinners(node.measure(agent, 2, [app]), app, 5).running, 1, LEEWAY)
 
 
 def measure_move(node, agent, source, target, move):
@@ -89,8 +90,9 @@ def check_move(node, prepare, state_before, state_after, weight=None):
     process = source.start("spin")
     prepare(source, target)
     old, new, share = measure_move(node, agent, source, target, lambda: target.take(process.pid))
-    near(f"{state_before} in the old cgroup", getattr(old, state_before), share)
-    near(f"{state_after} in the new cgroup", getattr(new, state_after), 1 - share)
+    near(f"{state_before} in the old cgroup", getattr(old, state_before), share, LEEWAY)
+    near(f"{state_after} in the new cgroup", getattr(new, state_after), 1 - share, LEEWAY)
+    near("all states in the old cgroup", old.total, share, patience(0.01))
     check_sum(old._make(map(sum, zip(old, new))))
 
 

@@ -1,7 +1,7 @@
 """`pack` against a real Prometheus that holds simulated clusters. Nodes have 10 shared CPUs."""
 import json
 
-from harness import contains, equal, near
+from harness import LEEWAY, contains, equal, near
 from harness.prometheus import Prometheus
 from harness.simulated import GIB, Cluster, pack, prometheus_with
 
@@ -192,4 +192,4 @@ def test_reads_the_real_agent(node):
     (here,) = json.loads(done.stdout)["remaining"]
     equal("what keeps the only node", here["stays_because"], "no_room")
     near("the pod's demand",
-         here["demand_cores"] - here["system_cores"] - here["short_lived_cores"], 0.2)
+         here["demand_cores"] - here["system_cores"] - here["short_lived_cores"], 0.2, LEEWAY)

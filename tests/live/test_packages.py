@@ -75,7 +75,7 @@ def test_names_what_it_may_not_install():
 
 def test_refuses_an_old_libbpf():
     with machine() as debian:
-        debian.refuses("libbpf 1.0 or later is required, and this system's is 0.5.0",
+        debian.refuses("libbpf 1.1 or later is required, and this system's is 0.5.0",
                        "install", "libbpf-dev=libbpf.pc", OFFERED_LIBBPF="1:0.5.0-1ubuntu22.04.1")
         (debian.folder / "libbpf-dev").touch()
         debian.refuses("is 0.8.1", "check", "libbpf-dev=libbpf.pc", INSTALLED_LIBBPF="0.8.1")

@@ -2,7 +2,7 @@
 import os
 import subprocess
 
-from harness import BINARY, TOLERANCE, at_least, contains, equal, near, wait_for
+from harness import BINARY, LEEWAY, TOLERANCE, at_least, contains, equal, near, wait_for
 from scenarios import container, start_rival
 
 
@@ -60,7 +60,7 @@ def test_time_on_reserved_cpus(node):
     outside.start("burst", cpus=[node.home_cpu], work=0.002, period=0.02)
     await_pools(agent, reserved=1)
     equal("its pool", pool_of(agent, inside), "reserved")
-    window = node.measure(agent, 1.5, [inside, rival, outside])
+    window = node.measure(agent, 2, [inside, rival, outside])
     for app in (inside, rival):
         near("time on reserved CPUs", window.rate("reserved_running_seconds_total", app.labels),
              window.usage(app))
@@ -88,9 +88,9 @@ def test_three_pools_side_by_side(node):
              TOLERANCE * cpus)
     for pool, contended in (("exclusive", 0), ("shared", 1)):
         near(f"{pool} contended", window.rate("node_contended_seconds_total", cpu_pool=pool),
-             contended, 2 * TOLERANCE)
+             contended, 2 * LEEWAY)
         at_least(f"{pool} busy", window.rate("node_busy_seconds_total", cpu_pool=pool),
-                 1 - TOLERANCE)
+                 1 - LEEWAY)
 
 
 def test_a_malformed_list_is_refused_by_its_bad_part():

@@ -5,23 +5,29 @@ import signal
 import time
 from pathlib import Path
 
-from harness import TOLERANCE, Skip, at_least, at_most, equal, near
+from harness import LEEWAY, Skip, at_least, at_most, equal, near
+from harness.measure import cpu_times
 from scenarios import container, start_rival, tight_limit
 
-# 0.05 and 0.93 where the tolerance is the usual 0.03.
-CALM = 0.02 + TOLERANCE
-SATURATED = 0.96 - TOLERANCE
+# 0.05 and 0.93 where the leeway is the usual 0.03.
+CALM = 0.02 + LEEWAY
+SATURATED = 0.96 - LEEWAY
 
 
 class Gains:
-    """Two plain scrapes. Polling for their exact time would itself be pressure."""
+    """Two plain scrapes. Timing them exactly would itself be pressure."""
 
     def __init__(self, node, agent, seconds=1.5):
+        def read():
+            # The CPU time that the test's load has held, by the kernel's counters.
+            return agent.scrape(), node.top.usage() - node.home.usage() + cpu_times()[1]
+
         with node.watching():
-            time.sleep(0.1)
-            self.first = agent.scrape()
+            time.sleep(0.15)
+            self.first, held_before = read()
             time.sleep(seconds)
-            self.last = agent.scrape()
+            self.last, held = read()
+        self.held = held - held_before
 
     def of(self, name, labels=None, **more):
         return self.last.total(name, labels, **more) - self.first.total(name, labels, **more)
@@ -30,18 +36,11 @@ class Gains:
         return self.of(f"node_{name}_seconds_total") / self.of("node_capacity_seconds_total")
 
 
-def undisturbed(node, agent, hoped=CALM):
-    """Kernel threads and strangers add real pressure, which no weight hides: await a calm spell."""
-    for _ in range(4):
+def among_strangers(node, agent):
+    """Also returns the pressure that others may have added, if it is more than CALM allows for."""
+    with node.strangers() as shares:
         gains = Gains(node, agent)
-        if gains.share("contended") <= hoped:
-            return gains
-    strangers = sum((gains.of("contention_seconds_total", labels, source="neighbor")
-                     + gains.of("running_seconds_total", labels)) * sign
-                    for labels, sign in (({"namespace": ""}, 1), (node.home.labels, -1)))
-    if strangers >= TOLERANCE * gains.of("node_capacity_seconds_total"):
-        raise Skip("other work on this machine keeps waiting for its CPUs")
-    return gains
+    return gains, shares[0] if shares[0] > CALM else 0
 
 
 def kernel_psi():
@@ -58,8 +57,8 @@ def kernel_steal():
 def test_throttling_raises_psi_alone(node):
     agent = node.agent()
     tight_limit(node)
-    gains = undisturbed(node, agent)
-    at_most("node pressure", gains.share("contended"), CALM)
+    gains, others = among_strangers(node, agent)
+    at_most("node pressure", gains.share("contended"), CALM + others)
     if kernel_psi() is None:
         equal("PSI, which is switched off", gains.last.select("node_psi_seconds_total"), [])
         return
@@ -82,11 +81,11 @@ def test_a_pod_in_its_own_way_is_no_pressure(node):
     node.top.set_weight(100)
     app = container(node, "alone")
     app.start("spin", cpus=node.cpus, threads=4 * len(node.cpus))
-    gains = undisturbed(node, agent)
-    on_cpu = sum(gains.of(f"{state}_seconds_total", app.labels) for state in ("running", "stolen"))
+    gains, others = among_strangers(node, agent)
     near("threads that wait behind the one that runs",
-         gains.of("contention_seconds_total", app.labels, source="self") / on_cpu, 3, 4 * TOLERANCE)
-    at_most("node pressure", gains.share("contended"), CALM)
+         gains.of("contention_seconds_total", app.labels, source="self") / gains.held, 3,
+         4 * LEEWAY)
+    at_most("node pressure", gains.share("contended"), CALM + others)
 
 
 def test_two_pods_on_every_cpu_and_a_stopped_agent(node):
@@ -105,7 +104,7 @@ def test_two_pods_on_every_cpu_and_a_stopped_agent(node):
     page = agent.fresh()
     age = page.total("node_capacity_seconds_total") / page.total("node_cpus")
     near("the agent's age, by its capacity", age,
-         time.time() - page.value("process_start_time_seconds"), 10 * TOLERANCE)
+         time.time() - page.value("process_start_time_seconds"), 10 * LEEWAY)
     for window in (10, 60, 300):
         near(f"the {window} s average, over that of full pressure",
              page.value("node_pressure_ratio", cpu_pool="shared", window=f"{window}s")
@@ -122,6 +121,6 @@ def test_three_pods_on_two_cpus(node):
     for name, cpu in (("one", node.home_cpu), ("two", node.home_cpu), ("three", node.cpu)):
         start_rival(node, name, cpus=[cpu])
     want = 1 / len(node.cpus)
-    gains = undisturbed(node, agent, want + 0.05)
-    near("node pressure", gains.share("contended"), want, 0.05)
+    gains, others = among_strangers(node, agent)
+    near("node pressure", gains.share("contended"), want + others / 2, 0.05 + others / 2)
     at_least("busy", gains.share("busy"), 2 * want - CALM)

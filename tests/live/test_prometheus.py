@@ -8,14 +8,14 @@ from harness.prometheus import Prometheus, program
 
 def test_rate_gives_the_same_figures(node):
     prometheus = Prometheus(node, node.agent())
-    # A page can be 100 ms old, which must stay under 2% of the window.
     for set_up, seconds in ((scenarios.container_limit, 6), (scenarios.pod_limit, 6),
                             (scenarios.equal_rival, 6), (scenarios.limit_and_rival, 6),
                             (scenarios.tight_limit, 10)):
         app, _, check, threads = set_up(node)
-        with node.watching():
+        with node.watching(), scenarios.counting_throttled(app) as counted:
             times = prometheus.rates(app, seconds)
         check(times)
+        scenarios.check_rates(times, counted)
         scenarios.check_sum(times, threads)
         for pod in list(app.pod.parent.children.values()):
             pod.remove()

@@ -3,7 +3,7 @@ import statistics
 import time
 
 import scenarios
-from harness import TOLERANCE, at_most
+from harness import LEEWAY, at_most
 
 
 def lags(agent, cgroup):
@@ -22,7 +22,7 @@ def check_up_to_date(node, agent, app):
     agent.await_series(app)
     with node.watching():
         upper_quartile = statistics.quantiles(lags(agent, app))[-1]
-    at_most("seconds by which readings trail", upper_quartile, TOLERANCE / 6)
+    at_most("seconds by which readings trail", upper_quartile, LEEWAY / 6)
 
 
 def test_throttled_wait_on_an_idle_cpu(node):

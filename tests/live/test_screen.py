@@ -51,6 +51,12 @@ def more_readings(agent):
     wait_for("further readings", lambda: agent.requests >= seen + 3)
 
 
+def test_says_when_figures_are_incomplete():
+    with watching(size=(80, 24)) as (agent, terminal):
+        agent.is_incomplete = True
+        terminal.shows(r"^Figures incomplete: .* remedy\.$", r"^>\+shop/search")
+
+
 def test_shows_rows_and_detail():
     with watching(size=(80, 24)) as (_, terminal):
         terminal.shows(
@@ -81,7 +87,7 @@ def test_sorts_and_keeps_the_selection():
             (">", "RUNNING▼", [encode, unit, cart, search]),
             ("r", "RUNNING▲", [search, cart, unit, encode]),
             ("W", "WORKLOAD▼", [unit, encode, cart, search]),
-            ("<<<r", "LIMIT▲", [search, encode, unit, cart]),
+            ("<<<<r", "LIMIT▲", [search, encode, unit, cart]),
             ("I", "INFLICTED▼", [encode, unit, cart, search]),
             ("V", "VERDICT▼", WORST_FIRST),
         ]:
@@ -98,7 +104,7 @@ def test_filters_and_opens():
         terminal.press("C-u", "proxy", "Enter", "Enter")
         contains("the screen", lists(terminal, ["shop/cart", "app", "proxy"]), "Filter: proxy")
         terminal.press("j", "j")
-        terminal.shows(r"^> └ proxy .* ok +0.10", "^─ shop/cart/proxy ")
+        terminal.shows(r"^>\+└ proxy .* ok +0.10", "^─ shop/cart/proxy ")
         terminal.press("Left", "/", "throttled")
         lists(terminal, ["shop/search"])
         terminal.press("x")

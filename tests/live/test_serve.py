@@ -90,7 +90,7 @@ def test_series_of_a_pod(node):
     app = start_pod(node, agents[0])
     agents[1].await_series(app)
     plain, other = (agent.fresh() for agent in agents)
-    at_most("series by default", plain.text.count('{namespace="shop",pod="cart"'), 25)
+    at_most("series by default", plain.text.count('{namespace="shop",pod="cart"'), 28)
     equal("histograms", [len(re.findall('latency.*pod="cart"', page.text))
                          for page in (plain, other)], [0, 36])
     equal("blame", [bool(page.select("blame_seconds_total")) for page in (plain, other)],

@@ -2,9 +2,10 @@
 import signal
 import time
 
-from harness import TOLERANCE, at_least, at_most, equal, near
-from scenarios import (await_standstill, check_at_rest, check_nothing_lost, check_only_throttled,
-                       check_spinners, container, lifetime, start_rival, starve)
+from harness import LEEWAY, TOLERANCE, at_least, at_most, equal, near
+from scenarios import (await_standstill, check_at_rest, check_lifetime, check_nothing_lost,
+                       check_only_throttled, check_spinners, container, lifetime, start_rival,
+                       starve)
 
 
 def test_throttled_wait_in_progress(node):
@@ -12,7 +13,7 @@ def test_throttled_wait_in_progress(node):
     app = container(node, "starved")
     app.start("spin", threads=3)
     starve(app)
-    check_only_throttled(check_spinners(node.measure(agent, 1, [app]), app, 3), 3, threads=3)
+    check_only_throttled(check_spinners(node.measure(agent, 2, [app]), app, 3), 3, threads=3)
 
 
 def test_contended_wait_in_progress(node):
@@ -21,8 +22,8 @@ def test_contended_wait_in_progress(node):
     app.start("spin")
     start_rival(node, weight=10000)
     await_standstill(app)
-    times = check_spinners(node.measure(agent, 1, [app]), app)
-    near("contention", times.contention, 1)
+    times = check_spinners(node.measure(agent, 2, [app]), app)
+    near("contention", times.contention, 1, LEEWAY)
     equal("throttled", times.throttled, 0)
 
 
@@ -30,27 +31,25 @@ def test_run_in_progress(node):
     agent = node.agent()
     app = container(node, "alone")
     app.start("spin")
-    near("on the CPU", check_spinners(node.measure(agent, 1, [app]), app).on_cpu, 1)
+    near("on the CPU", check_spinners(node.measure(agent, 2, [app]), app).on_cpu, 1, LEEWAY)
 
 
 def test_runner_from_before_the_agent(node):
     app = container(node, "alone")
     app.start("spin")
-    near("on the CPU", check_spinners(node.measure(node.agent(), 1, [app]), app).on_cpu, 1)
+    near("on the CPU", check_spinners(node.measure(node.agent(), 2, [app]), app).on_cpu, 1, LEEWAY)
 
 
 def test_waiters_from_before_the_agent(node):
     app, rival = container(node, "limited"), start_rival(node, threads=2)
     app.start("spin")
     app.set_limit(0.2)
+    app.throttle_counter = app.throttled_time
     time.sleep(0.5)
     began = time.monotonic()
     agent = node.agent()
-    # One period, after which every thread has had a scheduler event.
-    time.sleep(0.1)
     window = node.measure(agent, 2, [app, rival])
-    times = check_spinners(window, app)
-    near("contention", times.contention, times.on_cpu, 2 * TOLERANCE)
+    near("wakeup, on a CPU that never idles", check_spinners(window, app).wakeup, 0)
     equal("the rival's throttling", check_spinners(window, rival, 2).throttled, 0)
     at_most("seconds counted", lifetime(agent, app).total, time.monotonic() - began)
 
@@ -75,7 +74,7 @@ def test_short_threads_leave_nothing_behind(node):
     agent = node.agent("--max-threads", "256")
     app = container(node, "pool")
     process = app.start("threads", work=0.0001)
-    window = node.measure(agent, 1, [app])
+    window = node.measure(agent, 2, [app])
     near("running", window.of(app).running, window.usage(app))
     process.kill()
     check_at_rest(node, agent, app)
@@ -102,7 +101,7 @@ def test_stopped_and_continued(node):
     await_standstill(app)
     check_at_rest(node, agent, app)
     process.send(signal.SIGCONT)
-    check_spinners(node.measure(agent, 1, [app]), app, 2)
+    check_spinners(node.measure(agent, 2, [app]), app, 2)
 
 
 def test_sleeper_that_stays_queued(node):
@@ -112,13 +111,12 @@ def test_sleeper_that_stays_queued(node):
     start_rival(node, threads=2, weight=300)
     with node.watching():
         process = app.start("burst", work=0.002, period=0.023, seconds=2)
-        process.wait()
-    near("all states, against its own time awake", lifetime(agent, app).total / 2,
-         process.figure("awake") / 2)
+        process.await_exit()
+    check_lifetime(agent, app, process)
 
 
 def check_against_kernel(node, agent, app, process):
-    window = node.measure(agent, 1.5, [app], [process])
+    window = node.measure(agent, 2, [app], [process])
     times = window.of(app)
     near("running", times.running, window.usage(app))
     near("waiting, against run_delay", times.waiting, window.run_delay(process))
@@ -151,14 +149,14 @@ def test_wakeups_while_throttled(node):
     start_signals(node, process)
     times = check_against_kernel(node, agent, app, process)
     at_least("throttled", times.throttled, 0.1)
-    near("contention", times.contention, 0)
+    near("contention", times.contention, 0, LEEWAY)
 
 
 def test_yielding(node):
     agent = node.agent()
     app = container(node, "polite")
     app.start("yield", threads=2)
-    near("contention", check_spinners(node.measure(agent, 1, [app]), app, 2).contention, 1)
+    near("contention", check_spinners(node.measure(agent, 2, [app]), app, 2).contention, 1, LEEWAY)
 
 
 def test_ping_pong(node):

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import threading
 
-from harness import BINARY, TOLERANCE, at_least, at_most, contains, equal, near, patience, wait_for
+from harness import BINARY, LEEWAY, at_least, at_most, contains, equal, near, patience, wait_for
 
 
 def readings(process):
@@ -66,7 +66,7 @@ def test_standalone_sees_throttling(node):
     reading, = readings(process)
     row = row_of(reading, app)
     near("interval", reading["interval_seconds"], 1, 0.15)
-    near("throttled and stolen", row["throttled"] + (row["stolen"] or 0), 0.8)
+    near("throttled and stolen", row["throttled"] + (row["stolen"] or 0), 0.8, LEEWAY)
     equal("the row", (row["verdict"], row["limit_cores"], row["qos_class"]),
           ("throttled", 0.2, "Burstable"))
     at_least("CPUs", reading["node"]["cpus"], len(node.cpus))
@@ -86,9 +86,9 @@ def test_url_names_the_culprit(node):
         equal("statuses", [process.wait() for process in (plain, lenient, table)], [0, 0, 0])
     reading, = readings(plain)
     row, = reading["workloads"]
-    near("contention from neighbors", row["contention"]["neighbor"], 0.5)
+    near("contention from neighbors", row["contention"]["neighbor"], 0.5, LEEWAY)
     # Whatever else on this machine waits for that CPU adds to it.
-    at_least("inflicted", row["inflicted"], 0.5 - TOLERANCE)
+    at_least("inflicted", row["inflicted"], 0.5 - LEEWAY)
     equal("the row", (row["throttled"], row["limit_cores"], row["verdict"]), (0, None, "contended"))
     equal("the culprit", row["culprits"][0]["pod"], "encode")
     at_least("its share", row["culprits"][0]["share"], 0.9)
@@ -97,7 +97,7 @@ def test_url_names_the_culprit(node):
 
     _, headings, cells = (line.split() for line in table.stdout.strip().split("\n"))
     cell = dict(zip(headings, cells))
-    near("the table's contention", float(cell["CONTENTION"]), 0.5)
+    near("the table's contention", float(cell["CONTENTION"]), 0.5, LEEWAY)
     equal("the table's row", (cell["WORKLOAD"], cell["LIMIT"]), ("shop/cart/app", "-"))
     contains("the table's culprit", cell["CULPRIT"], "batch/encode(")
 

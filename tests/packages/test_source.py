@@ -4,7 +4,7 @@ import os
 import subprocess
 import tarfile
 
-from harness import REPOSITORY, equal, near
+from harness import LEEWAY, REPOSITORY, equal, near
 
 
 def test_installed_from_a_clone(node):
@@ -16,7 +16,7 @@ def test_installed_from_a_clone(node):
         done = node.run(["env", "--chdir=/", os.environ["INSTALLED_PREFIX"] + "/bin/stallsplit",
                          *arguments])
     [row] = [row for row in json.loads(done.stdout)["workloads"] if row["pod"] == "cart"]
-    near("throttled and stolen", row["throttled"] + (row["stolen"] or 0), 0.8)
+    near("throttled and stolen", row["throttled"] + (row["stolen"] or 0), 0.8, LEEWAY)
     equal("the verdict", row["verdict"], "throttled")
 
 

@@ -200,7 +200,7 @@ TEST(settings_of_version_1_come_on_the_scale_of_version_2)
     put(&folder, "cpu.cfs_quota_us", "-1\n");
     put(&folder, "cpu.shares", "2\n");
     CHECK_INT(settings_read(folder.fd, 1).quota.runtime, 0);
-    CHECK_NEAR(settings_read(folder.fd, 1).weight, 1, 0);
+    CHECK_NEAR(settings_read(folder.fd, 1).weight, 2 * 100.0 / 1024, 0);
     put(&folder, "cpu.cfs_quota_us", "20000\n");
     put(&folder, "cpu.shares", "2048\n");
     CHECK_INT(settings_read(folder.fd, 1).quota.runtime, 20 * MILLISECOND);

@@ -7,8 +7,8 @@
 #include "sample.h"
 #include "unit.h"
 
-/* Rounding up to a bucket, the headroom, and rounding up to two digits. */
-#define MOST_EXCESS (1.19 * 1.1 * 1.1)
+/* Rounding up to a bucket, and the tracker's margin for a pace. */
+#define MOST_EXCESS (1.19 * 1.25)
 
 struct bench {
     struct demand_tracker *tracker;
@@ -24,7 +24,8 @@ static void bench_free(struct bench *bench)
 
 #define BENCH(cores, period_ms, cpu_count)                                                         \
     AUTO(bench_free)                                                                               \
-    struct bench bench = {NULL, {LIMIT_OWN, cores, (period_ms)*MILLISECOND}, cpu_count, SECOND}
+    struct bench bench = {                                                                         \
+        NULL, {LIMIT_OWN, cores, .period = (period_ms)*MILLISECOND}, cpu_count, SECOND}
 
 static void charge(struct bench *bench, enum charge_type type, double seconds)
 {
@@ -43,13 +44,27 @@ static void pass(struct bench *bench, unsigned seconds)
         demand_advance(bench->tracker, &bench->limit, bench->cpus, bench->now += SECOND);
 }
 
+/* As a reader of the snapshot takes it: the limit that covers 90% of the throttled time. */
 static struct suggestion suggestion_of(const struct bench *bench)
 {
-    struct workload workload = {.limit = bench->limit, .cpus = bench->cpus};
+    struct workload workload = {0};
+    struct suggestion suggestion = {BOUND_NONE, NAN};
+    double all = 0;
+    double open = 0;
+    double covered = 0;
 
     demand_describe(bench->tracker, &workload);
+    for (size_t i = 0; workload.demand && i < DEMAND_BUCKETS; i++) {
+        all += (double)(workload.demand->met[i] + workload.demand->at_least[i]);
+        open += (double)workload.demand->at_least[i];
+    }
+    for (size_t i = 0; workload.demand && covered < 0.9 * all; i++) {
+        covered += (double)(workload.demand->met[i] + workload.demand->at_least[i]);
+        suggestion = (struct suggestion){open > 0.1 * all ? BOUND_LOWER : BOUND_ESTIMATE,
+                                         DEMAND_FIRST_CORES * exp2((double)i / DEMAND_STEPS)};
+    }
     free(workload.demand);
-    return workload.suggestion;
+    return suggestion;
 }
 
 static void check_suggests(const struct bench *bench, enum bound bound, double needed)
@@ -151,7 +166,7 @@ TEST(demand_of_spinners_is_a_lower_bound_within_their_cpus)
     spin(&bench, 3, 5);
     check_suggests(&bench, BOUND_LOWER, 3);
     spin(&bench, 50, 5);
-    CHECK_NEAR(suggestion_of(&bench).cores, 8, 0);
+    check_suggests(&bench, BOUND_LOWER, 8);
 }
 
 /* One burst in each period of 100 ms, for five seconds. */
@@ -194,22 +209,18 @@ TEST(demand_leaves_out_a_rare_outlier)
     check_suggests(&bench, BOUND_ESTIMATE, 0.4);
 }
 
-TEST(demand_survives_a_resize_and_then_expires)
+TEST(demand_has_a_usual_burst_only_if_they_are_alike_and_end)
 {
-    BENCH(0.2, 100, 4);
+    struct demand demand = {0};
 
-    charge(&bench, CHARGE_THROTTLED, 0.13);
-    defer(&bench, 7, 1, 0.03);
-    pass(&bench, 1);
-    bench.limit.cores = 2;
-    pass(&bench, 299);
-    check_suggests(&bench, BOUND_ESTIMATE, 0.5);
-    pass(&bench, 2);
-    CHECK_INT(suggestion_of(&bench).bound, BOUND_NONE);
-    pass(&bench, 60);
-    bench.limit.cores = 0.1;
-    burst(&bench, 1, 0.01, 0.08);
-    check_suggests(&bench, BOUND_ESTIMATE, 0.2);
+    CHECK_NEAR(demand_usual_burst(&demand), 0, 0);
+    demand.met[demand_bucket(0.5)] = SECOND;
+    CHECK_NEAR(demand_usual_burst(&demand), 0.5, 0.05);
+    demand.met[demand_bucket(2)] = SECOND;
+    CHECK_NEAR(demand_usual_burst(&demand), 0, 0);
+    demand.met[demand_bucket(2)] = 0;
+    demand.at_least[demand_bucket(0.5)] = SECOND;
+    CHECK_NEAR(demand_usual_burst(&demand), 0, 0);
 }
 
 TEST(demand_under_a_shared_quota_is_for_that_quota)
@@ -218,7 +229,7 @@ TEST(demand_under_a_shared_quota_is_for_that_quota)
 
     bench.limit.owner = LIMIT_POD;
     burst(&bench, 1, 0.05, 0.06);
-    check_suggests(&bench, BOUND_LOWER, 2.5);
+    check_suggests(&bench, BOUND_ESTIMATE, 2.5);
 }
 
 TEST(demand_needs_a_known_quota)

@@ -1,10 +1,11 @@
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "model/demand.h"
 #include "model/lookup.h"
 #include "render/columns.h"
 #include "render/explanation/explanation.h"
+#include "render/node_words.h"
 #include "sample.h"
 #include "unit.h"
 
@@ -17,15 +18,14 @@ static void set_text(char **field, const char *text)
     *field = copy_text(text);
 }
 
-/* Under 0.2 cores for one second, with bursts that need 0.5. */
+/* A spinner under 0.2 cores for one second, which needs a whole one. */
 static struct workload *add_throttled(struct snapshot *node, const char *pod, const char *container)
 {
     struct workload *workload = sample_container(node, "shop", pod, container);
 
-    workload->times = (struct times){.running = sample_ns(0.1), .throttled = sample_ns(0.3)};
-    workload->limit = (struct limit){LIMIT_OWN, 0.2, 100 * MILLISECOND};
-    workload->demand = allocate(1, sizeof(*workload->demand));
-    workload->demand->met[demand_bucket(0.5)] = workload->times.throttled;
+    workload->times = (struct times){.running = sample_ns(0.2), .throttled = sample_ns(0.8)};
+    workload->rhythm = (struct rhythm){.stops = 10, .stopped_runners = 10};
+    workload->limit = (struct limit){LIMIT_OWN, 0.2, .period = 100 * MILLISECOND};
     return workload;
 }
 
@@ -61,12 +61,13 @@ TEST(explain_resizes_within_the_qos_class)
     SNAPSHOT *node = sample_node(1);
     struct workload *app = add_throttled(node, "cart", "app");
 
-    CHECK_CONTAINS(answer(node), "average use of 0.10 cores misleads");
+    CHECK_CONTAINS(answer(node), "Suggested limit: at least 1 core.");
     CHECK_CONTAINS(answer(node), "\n  kubectl -n shop patch pod cart --subresource resize -p "
                                  "'{\"spec\":{\"containers\":[{\"name\":\"app\",\"resources\":{"
-                                 "\"limits\":{\"cpu\":\"600m\"}}}]}}'\n");
+                                 "\"limits\":{\"cpu\":\"1000m\"}}}]}}'\n");
     app->qos = QOS_GUARANTEED;
-    CHECK_CONTAINS(answer(node), "{\"requests\":{\"cpu\":\"600m\"},\"limits\":{\"cpu\":\"600m\"}}");
+    CHECK_CONTAINS(answer(node),
+                   "{\"requests\":{\"cpu\":\"1000m\"},\"limits\":{\"cpu\":\"1000m\"}}");
     app->pool = POOL_EXCLUSIVE;
     app->limit.cores = app->cpus = 1;
     CHECK_CONTAINS(answer(node), "DisableCPUQuotaWithExclusiveCPUs");
@@ -88,10 +89,13 @@ TEST(explain_adds_up_the_containers_under_one_quota)
 {
     SNAPSHOT *node = sample_node(1);
 
-    add_throttled(node, "cart", "app")->limit.owner = LIMIT_POD;
-    add_throttled(node, "cart", "proxy")->limit.owner = LIMIT_POD;
+    add_throttled(node, "cart", "app");
+    add_throttled(node, "cart", "proxy");
+    for (size_t i = 0; i < 2; i++)
+        node->workloads[i].limit = (struct limit){LIMIT_POD, 0.4, .period = 100 * MILLISECOND};
     CHECK_CONTAINS(answer(node), "the whole pod's");
-    CHECK_CONTAINS(answer(node), "'{\"spec\":{\"resources\":{\"limits\":{\"cpu\":\"1000m\"}}}}'");
+    CHECK(!strstr(answer(node), "kubectl"));
+    CHECK_CONTAINS(answer(node), "  {\"spec\":{\"resources\":{\"limits\":{\"cpu\":\"2000m\"}}}}\n");
     node->workloads[0].limit.owner = node->workloads[1].limit.owner = LIMIT_ANCESTOR;
     CHECK_CONTAINS(answer(node), "Resizing the pod will not help");
     CHECK(!strstr(answer(node), "kubectl"));
@@ -131,67 +135,168 @@ TEST(explain_fits_the_advice_to_what_runs_it)
     set_text(&add_throttled(node, "etcd", "etcd")->uid, "0123456789abcdef0123456789abcdef");
     CHECK_CONTAINS(answer(node), "static pod");
     move_out_of_pod(node, KIND_CONTAINER, "/system.slice/docker-" ID ".scope");
-    CHECK_CONTAINS(answer(node), "  docker update --cpus 0.6 0123456789ab\n");
+    CHECK_CONTAINS(answer(node), "  docker update --cpus 1 0123456789ab\n");
     move_out_of_pod(node, KIND_CONTAINER, "/machine.slice/libpod-" ID ".scope");
     CHECK_CONTAINS(answer(node), "  podman update ");
     move_out_of_pod(node, KIND_UNIT, "/system.slice/a\\x2db.service");
-    CHECK_CONTAINS(answer(node), "  systemctl set-property 'a\\x2db.service' CPUQuota=60%\n");
+    CHECK_CONTAINS(answer(node), "  systemctl set-property 'a\\x2db.service' CPUQuota=100%\n");
     move_out_of_pod(node, KIND_CGROUP, "/jobs");
-    CHECK_CONTAINS(answer(node), "\"60000 100000\" to its cpu.max");
+    CHECK_CONTAINS(answer(node), "\"100000 100000\" to its cpu.max");
     node->cgroup_version = 1;
-    CHECK_CONTAINS(answer(node), " 60000 to its cpu.cfs_quota_us");
+    CHECK_CONTAINS(answer(node), " 100000 to its cpu.cfs_quota_us");
+}
+
+/* A pod that requests 100m, on v1, and runs for a fifth of the time beside one that requests 400m.
+ */
+static struct workload *add_rivals(struct snapshot *node)
+{
+    node->cgroup_version = 1;
+    node->has_rhythm = true;
+    *APPEND(node->levels, node->level_count) = (struct level){copy_text("/kubepods"), 400, 0};
+    *APPEND(node->levels, node->level_count) = (struct level){copy_text("/kubepods/b"), 50, 1};
+    sample_container(node, "shop", "cart", "app")->times =
+        (struct times){.running = sample_ns(0.19), .contention[SOURCE_NEIGHBOR] = sample_ns(0.81)};
+    sample_container(node, "batch", "encode", "job")->times.running = sample_ns(0.8);
+    node->groups[0].level = (struct level){NULL, 10, 2};
+    node->groups[1].level = (struct level){NULL, 40, 2};
+    sample_blame(&node->groups[0], &node->groups[1].name, 1, 0.81);
+    return &node->workloads[0];
 }
 
 TEST(explain_picks_the_remedy_for_contention)
 {
     SNAPSHOT *node = sample_node(1);
-    struct name daemon = {"", "", "", "/system.slice/backup.service"};
-    struct workload *app;
+    struct workload *app = add_rivals(node);
 
-    add_throttled(node, "cart", "app")->times.throttled = sample_ns(0.001);
-    sample_container(node, "batch", "encode", "job");
-    app = &node->workloads[0];
-    app->times.contention[SOURCE_NEIGHBOR] = sample_ns(0.5);
-    sample_blame(&node->groups[0], &node->groups[1].name, 1, 0.5);
+    CHECK_CONTAINS(answer(node), "Severity high: it waits behind others at least four times");
     CHECK_CONTAINS(answer(node), "100%  batch/encode\n");
     CHECK_CONTAINS(answer(node), "A higher limit will not help. Give it a higher CPU request");
-    CHECK(!strstr(answer(node), "Suggested"));
-    app->cpu_weight = 400;
-    CHECK_CONTAINS(answer(node), "Move batch/encode to another node");
-    app->times.contention[SOURCE_SYSTEM] = sample_ns(1);
-    sample_blame(&node->groups[0], &daemon, 2, 1);
-    CHECK_CONTAINS(answer(node), "Rein in /system.slice/backup.service");
+    CHECK_CONTAINS(answer(node), "{\"requests\":{\"cpu\":\"1000m\"}}");
+    CHECK_CONTAINS(answer(node), "the culprit limited to 0.4 ");
+    node->groups[0].level.weight = 400;
+    CHECK_CONTAINS(answer(node), "Nor will a higher request do much. Limit batch/encode");
+    node->workloads[1].rhythm.real_time = sample_ns(0.8);
+    CHECK_CONTAINS(answer(node), "batch/encode has real-time threads");
     app->times.contention[SOURCE_SELF] = sample_ns(2);
     CHECK_CONTAINS(answer(node), "Run fewer threads at once, since it may use only 4 CPUs");
-    app->times.throttled = sample_ns(2);
-    CHECK_CONTAINS(answer(node), "is both throttled and contended");
-    CHECK_CONTAINS(answer(node), "Suggested limit: 0.6 cores");
 }
 
-TEST(explain_names_no_request_that_cannot_be_used)
+TEST(explain_keeps_a_request_within_the_limit_and_the_class)
 {
     SNAPSHOT *node = sample_node(1);
-    struct workload *app = sample_container(node, "shop", "cart", "app");
+    struct workload *app = add_rivals(node);
 
-    /* Sixteen threads on four CPUs. */
-    app->times = (struct times){.running = sample_ns(1),
-                                .contention[SOURCE_SELF] = sample_ns(3),
-                                .contention[SOURCE_NEIGHBOR] = sample_ns(12)};
-    CHECK_CONTAINS(answer(node), "would have used up to 4.00 cores");
-    app->limit = (struct limit){LIMIT_OWN, 2, 100 * MILLISECOND};
-    CHECK_CONTAINS(answer(node), "would have used up to 2.00 cores");
+    app->limit = (struct limit){LIMIT_OWN, 0.5, .period = 100 * MILLISECOND};
+    CHECK_CONTAINS(answer(node),
+                   "{\"requests\":{\"cpu\":\"1000m\"},\"limits\":{\"cpu\":\"1300m\"}}");
+    app->qos = QOS_GUARANTEED;
+    CHECK_CONTAINS(answer(node),
+                   "{\"requests\":{\"cpu\":\"1000m\"},\"limits\":{\"cpu\":\"1000m\"}}");
 }
 
-TEST(explain_compares_no_weights_across_slices)
+TEST(explain_prints_one_patch_for_both_causes)
+{
+    SNAPSHOT *node = sample_node(1);
+    struct workload *app = add_rivals(node);
+    const char *first;
+
+    app->times = (struct times){.running = sample_ns(0.1),
+                                .throttled = sample_ns(0.5),
+                                .contention[SOURCE_NEIGHBOR] = sample_ns(0.4)};
+    app->rhythm = (struct rhythm){.stops = 10, .stopped_runners = 10, .exhausted = 1, .counted = 1};
+    app->limit = (struct limit){LIMIT_OWN, 0.1, .period = 100 * MILLISECOND};
+    first =
+        strstr(answer(node), "{\"requests\":{\"cpu\":\"1000m\"},\"limits\":{\"cpu\":\"1300m\"}}");
+    CHECK(first);
+    CHECK_CONTAINS(first + 1, "{\"requests\":{\"cpu\":\"1000m\"},\"limits\":{\"cpu\":\"1300m\"}}");
+}
+
+TEST(explain_gives_a_pod_level_request_for_the_whole_pod)
 {
     SNAPSHOT *node = sample_node(1);
 
-    sample_container(node, "", "unit", "")->times.contention[SOURCE_NEIGHBOR] = sample_ns(0.5);
-    move_out_of_pod(node, KIND_UNIT, "/system.slice/kubelet.service");
-    sample_container(node, "batch", "encode", "job")->cpu_weight = 10;
-    sample_blame(&node->groups[0], &node->groups[1].name, 1, 0.5);
-    CHECK(!strstr(answer(node), "outweighs"));
-    CHECK_CONTAINS(answer(node), "such as system.slice");
+    add_rivals(node)->cpu_weight = 5;
+    sample_container(node, "shop", "cart", "proxy")->cpu_weight = 5;
+    CHECK_CONTAINS(answer(node), "{\"requests\":{\"cpu\":\"950m\"}}");
+    node->workloads[0].limit = (struct limit){LIMIT_POD, 2, .period = 100 * MILLISECOND};
+    CHECK_CONTAINS(answer(node), "{\"spec\":{\"resources\":{\"requests\":{\"cpu\":\"1000m\"}}}}");
+}
+
+TEST(explain_takes_only_what_is_under_the_quota)
+{
+    SNAPSHOT *node = sample_node(1);
+    struct workload *app = add_throttled(node, "cart", "app");
+
+    app->quota_cgroup = copy_text("/nomad.slice/share.slice");
+    app->limit.is_inner = true;
+    app->times.running += SECOND;
+    CHECK_CONTAINS(answer(node), "at least 1 core.");
+    CHECK(!strstr(answer(node), "systemctl"));
+    set_text(&app->quota_cgroup, "/a.slice/a-b.slice");
+    CHECK_CONTAINS(answer(node), "systemctl set-property 'a-b.slice'");
+}
+
+TEST(explain_guesses_where_an_older_agent_cannot_tell_a_backlog)
+{
+    SNAPSHOT *node = sample_node(1);
+
+    add_throttled(node, "cart", "app")->rhythm = (struct rhythm){0};
+    CHECK_CONTAINS(answer(node), "at least 0.25 cores");
+    CHECK(!strstr(answer(node), "do not sleep"));
+
+    /* It gives no path for a shared quota either. */
+    add_throttled(node, "search", "app");
+    for (size_t i = 0; i < 2; i++)
+        node->workloads[i].limit = (struct limit){LIMIT_ANCESTOR, 0.4, .period = 100 * MILLISECOND};
+    CHECK_CONTAINS(answer(node), "at least 2 cores");
+}
+
+TEST(advice_keeps_its_figure_when_the_quota_changes_or_goes)
+{
+    for (int is_lifted = 0; is_lifted < 2; is_lifted++) {
+        SNAPSHOT *start = sample_node(0);
+        SNAPSHOT *node = sample_node(1);
+        struct workload *before = add_throttled(start, "cart", "app");
+        struct workload *after = add_throttled(node, "cart", "app");
+        AUTO(view_release) struct view *view = NULL;
+        AUTO(advice_free) struct advice advice = {0};
+
+        before->times = (struct times){0};
+        before->rhythm = (struct rhythm){0};
+        before->limit.tightest = after->limit.tightest = 0.1;
+        after->limit.cores = 0.21;
+        if (is_lifted)
+            after->limit = (struct limit){.cores = NAN};
+        view = view_new(start, node, &default_verdict_rule);
+        advice = advice_new(view, &view->groups[0].sum, &default_verdict_rule);
+        CHECK(advice.quotas[0].has_changed);
+        CHECK_INT(advice.quotas[0].is_in_force, !is_lifted);
+        CHECK_NEAR(advice.rows[0].suggestion.cores, 1, 0);
+    }
+}
+
+TEST(explain_recommends_nothing_for_short_waits)
+{
+    SNAPSHOT *node = sample_node(1);
+    struct workload *app = add_rivals(node);
+
+    app->times.contention[SOURCE_NEIGHBOR] = sample_ns(0.1);
+    app->rhythm.sleeps = 200;
+    CHECK_CONTAINS(answer(node), "Severity none");
+    CHECK_CONTAINS(answer(node), "nothing to do");
+    CHECK(!strstr(answer(node), "kubectl"));
+}
+
+TEST(explain_gives_no_figure_where_an_older_agent_has_no_weights)
+{
+    SNAPSHOT *node = sample_node(1);
+
+    sample_container(node, "shop", "cart", "app")->times.contention[SOURCE_NEIGHBOR] = SECOND;
+    sample_container(node, "batch", "encode", "job");
+    sample_blame(&node->groups[0], &node->groups[1].name, 1, 1);
+    CHECK_CONTAINS(answer(node), "The weights that count are not known");
+    CHECK(!strstr(answer(node), "Suggested"));
+    CHECK(!strstr(answer(node), "Severity"));
 }
 
 TEST(explain_gives_the_root_cgroup_no_weight)
@@ -203,15 +308,6 @@ TEST(explain_gives_the_root_cgroup_no_weight)
     sample_blame(&node->groups[0], &root, 1, 1);
     CHECK(!strstr(answer(node), "CPUWeight"));
     CHECK_CONTAINS(answer(node), "kernel threads");
-}
-
-TEST(explain_blames_no_bursts_for_a_shared_quota)
-{
-    SNAPSHOT *node = sample_node(1);
-
-    add_throttled(node, "cart", "app")->limit.owner = LIMIT_ANCESTOR;
-    CHECK(!strstr(answer(node), "It works in bursts"));
-    CHECK_CONTAINS(answer(node), "Others under the same quota");
 }
 
 TEST(explain_says_fine_stolen_and_unknown)
@@ -226,6 +322,67 @@ TEST(explain_says_fine_stolen_and_unknown)
     CHECK_CONTAINS(answer(node), "No limit or request wins it back");
     node->has_split = false;
     CHECK_CONTAINS(answer(node), "has no verdict");
+}
+
+TEST(explain_names_the_hypervisor_only_with_steal_to_match)
+{
+    static const struct {
+        double steal; /* NAN: not counted */
+        double busy;
+        const char *words;
+    } cases[] = {
+        {0, 1, "mostly to interrupts"},
+        {0.1, 1, "mostly to interrupts"},
+        {0.4, 1, "down to the hypervisor"},
+        {1.6, 4, "down to the hypervisor"},
+        /* Enough in all, but it may have fallen on the three other CPUs. */
+        {0.4, 4, "does not tell which"},
+        {NAN, 1, "does not tell which"},
+    };
+    SNAPSHOT *node = sample_node(1);
+    struct workload *app = sample_container(node, "shop", "cart", "app");
+
+    app->times = (struct times){.running = sample_ns(0.6), .stolen = sample_ns(0.4)};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        node->node.has_steal = !isnan(cases[i].steal);
+        node->node.steal = node->node.has_steal ? sample_ns(cases[i].steal) : 0;
+        node->node.pools[POOL_SHARED].busy = sample_ns(cases[i].busy);
+        CHECK_CONTAINS(answer(node), cases[i].words);
+        CHECK_INT(!strstr(answer(node), "Move to a node"), !strstr(cases[i].words, "hypervisor"));
+    }
+
+    /* The finding is of the last minute, about which this window's steal says nothing. */
+    node->node.has_steal = true;
+    app->times.stolen = 0;
+    app->findings = 1U << FINDING_CPU_STOLEN;
+    CHECK_CONTAINS(answer(node), "does not tell which");
+}
+
+TEST(short_texts_claim_no_more_than_is_measured)
+{
+    CHECK_CONTAINS(finding_meanings[FINDING_CPU_STOLEN], "hypervisor or interrupts");
+    CHECK_CONTAINS(column_named("stolen")->help, "hypervisor or an interrupt");
+    CHECK_CONTAINS(column_named("wakeup")->help, "queued");
+}
+
+TEST(explain_calls_nothing_idle_or_fine_on_incomplete_figures)
+{
+    static const struct times cases[] = {{0}, {.running = SECOND}, {.contention = {SECOND}}};
+    SNAPSHOT *node = sample_node(1);
+    struct workload *app = sample_container(node, "shop", "cart", "app");
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        app->times = cases[i];
+        node->is_incomplete = false;
+        CHECK(!strstr(answer(node), "incomplete"));
+        node->is_incomplete = true;
+        CHECK_CONTAINS(answer(node), "The figures are incomplete");
+        CHECK_CONTAINS(answer(node), "Linux 6.6 or later, or else in the host's PID namespace");
+        CHECK(!strstr(answer(node), "idle"));
+        CHECK(!strstr(answer(node), "is fine"));
+        CHECK(!strstr(answer(node), "hardly for want"));
+    }
+    CHECK_CONTAINS(answer(node), "shop/cart is contended");
 }
 
 TEST(explain_follows_up_findings_below_a_verdict)

@@ -28,27 +28,39 @@ struct fixture {
     atomic_uint calls;
 };
 
-static unsigned answer_quickly(void *context, struct buffer *body)
+static unsigned answer_quickly(void *context, const struct request *request, struct buffer *body)
 {
     (void)context;
+    (void)request;
     buffer_add(body, "ok");
     return 200;
 }
 
-static unsigned answer_when_released(void *context, struct buffer *body)
+static unsigned answer_when_released(void *context, const struct request *request,
+                                     struct buffer *body)
 {
     struct fixture *fixture = context;
 
+    (void)request;
     sem_post(&fixture->entered);
     sem_wait(&fixture->released);
     buffer_format(body, "call %u", ++fixture->calls);
     return 200;
 }
 
-static unsigned answer_at_length(void *context, struct buffer *body)
+static unsigned answer_at_length(void *context, const struct request *request, struct buffer *body)
 {
     (void)context;
+    (void)request;
     buffer_format(body, "%*s", LARGE, "end");
+    return 200;
+}
+
+static unsigned echo_when_released(void *context, const struct request *request,
+                                   struct buffer *body)
+{
+    answer_when_released(context, request, body);
+    buffer_format(body, " for %s", request->query_count > 0 ? request->query[0].value : "all");
     return 200;
 }
 
@@ -63,9 +75,11 @@ static void *run(void *context)
 static void start(struct fixture *fixture, const struct http_limits *limits)
 {
     static const struct route routes[] = {
-        {"/quick", PLAIN_TEXT, answer_quickly, .is_slow = false},
-        {"/held", PLAIN_TEXT, answer_when_released, .is_slow = true},
-        {"/large", PLAIN_TEXT, answer_at_length, .is_slow = true},
+        {"/quick", PLAIN_TEXT, answer_quickly, .lane = LANE_QUICK},
+        {"/held", PLAIN_TEXT, answer_when_released, .lane = LANE_SHARED},
+        {"/own", PLAIN_TEXT, echo_when_released, .lane = LANE_PRIVATE},
+        {"/common", PLAIN_TEXT, echo_when_released, .lane = LANE_SHARED},
+        {"/large", PLAIN_TEXT, answer_at_length, .lane = LANE_SHARED},
         {0},
     };
     struct error error;
@@ -154,6 +168,32 @@ TEST(http_shares_a_slow_reply_but_never_an_earlier_one)
     expect(fds[0], "call 1");
     expect(fds[1], "call 2");
     expect(fds[2], "call 2");
+    stop(&fixture);
+}
+
+TEST(http_gives_each_private_request_its_own_reply_and_holds_up_no_scrape)
+{
+    struct http_limits limits = http_default_limits;
+    struct fixture fixture;
+    int fds[3];
+
+    limits.queued = 2;
+    start(&fixture, &limits);
+    fds[0] = ask(&fixture, "/own?who=a");
+    sem_wait(&fixture.entered);
+    fds[1] = ask(&fixture, "/own?who=b");
+    check_health(&fixture);
+    fds[2] = ask(&fixture, "/own?who=b");
+    check_health(&fixture);
+    expect(ask(&fixture, "/own?who=c"), " 429 ");
+    expect(ask(&fixture, "/large"), " end");
+    for (int i = 0; i < 3; i++)
+        sem_post(&fixture.released);
+    expect(fds[0], "call 1 for a");
+    expect(fds[1], "call 2 for b");
+    expect(fds[2], "call 3 for b");
+    sem_post(&fixture.released);
+    expect(ask(&fixture, "/common?who=d"), "call 4 for all");
     stop(&fixture);
 }
 

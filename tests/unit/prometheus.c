@@ -31,7 +31,7 @@ static void add_pod(struct snapshot *snapshot)
         .times = {SECOND, 20 * MILLISECOND, 3 * MILLISECOND, {400000, 50000, 6000}, 700},
         .inflicted = 8 * SECOND,
         .reserved_running = SECOND / 4,
-        .limit = {LIMIT_POD, 0.2, 100 * MILLISECOND},
+        .limit = {LIMIT_POD, 0.2, .period = 100 * MILLISECOND},
         .cpu_weight = 39,
         .suggestion = {BOUND_LOWER, 1.5},
         .findings = 1U << FINDING_THROTTLED_BY_PARENT | 1U << FINDING_LONG_WAITS,
@@ -164,6 +164,18 @@ TEST(prometheus_leaves_out_what_cannot_be_measured)
     for (size_t i = 0; i < COUNT_OF(absent); i++)
         CHECK_TEXT(strstr(page, absent[i]) ? absent[i] : "", "");
     CHECK_CONTAINS(page, "stallsplit_runnable_seconds_total{" APP "} 1.0234567\n");
+}
+
+TEST(prometheus_has_a_gauge_only_while_figures_are_incomplete)
+{
+    AUTO(snapshot_release) struct snapshot *snapshot = example();
+    AUTO_FREE char *complete = render(snapshot, (struct prometheus_options){0});
+    AUTO_FREE char *incomplete = NULL;
+
+    snapshot->is_incomplete = true;
+    incomplete = render(snapshot, (struct prometheus_options){0});
+    CHECK(!strstr(complete, "incomplete"));
+    CHECK_CONTAINS(incomplete, "figures_incomplete gauge\nstallsplit_figures_incomplete 1\n");
 }
 
 TEST(prometheus_keeps_the_counters_of_a_pool_that_emptied)

@@ -132,8 +132,9 @@ TEST(registry_never_sums_two_live_pods_of_one_name)
 
 static void set_quota(struct scene *scene, uint64_t id, uint64_t ms)
 {
-    registry_set_settings(scene->registry, id,
-                          &(struct cgroup_settings){{ms * MILLISECOND, 100 * MILLISECOND}, 100});
+    registry_set_settings(
+        scene->registry, id,
+        &(struct cgroup_settings){{ms * MILLISECOND, 100 * MILLISECOND}, .weight = 100});
     scene_pass(scene, SECOND);
 }
 
@@ -163,6 +164,54 @@ TEST(registry_finds_the_tightest_quota_and_its_owner)
         CHECK_INT(scene_get(&scene, APP)->limit.owner, steps[i].owner);
         CHECK(isnan(scene_get(&scene, SANDBOX)->limit.cores));
     }
+}
+
+/* The container is throttled for a second, in which so many more periods of one quota run out. */
+static const struct limit *bite(struct scene *scene, uint64_t container, uint64_t id,
+                                uint64_t periods)
+{
+    registry_count_quota(scene->registry, id, 0, scene->now);
+    registry_charge(scene->registry, &(struct charge){CHARGE_THROTTLED, container, .ns = SECOND});
+    registry_count_quota(scene->registry, id, periods, scene->now + SECOND);
+    scene_pass(scene, SECOND);
+    return &scene_get(scene, APP)->limit;
+}
+
+TEST(registry_finds_the_quota_that_bites)
+{
+    AUTO_SCENE struct scene scene = scene_new(10);
+    uint64_t slice = scene_cgroup(&scene, 0, "/kubepods/burstable");
+    uint64_t pod = scene_pod(&scene, slice, 1);
+    uint64_t app = scene_container(&scene, pod, 1, 1);
+    uint64_t ids[4];
+    const struct limit *limit;
+
+    scene_link(&scene, 1, 1, "cart", "app");
+    set_quota(&scene, slice, 200);
+    set_quota(&scene, pod, 125);
+    set_quota(&scene, app, 125);
+    registry_set_settings(scene.registry, app,
+                          &(struct cgroup_settings){.quota = {1255 * MILLISECOND, SECOND}});
+    /* The runtime has rounded the container's up. */
+    limit = bite(&scene, app, pod, 4);
+    CHECK_INT(limit->owner, LIMIT_OWN);
+    CHECK_NEAR(limit->cores, 1.25, 1e-9);
+    CHECK_INT(scene_get(&scene, APP)->rhythm.exhausted, 400 * MILLISECOND);
+    CHECK_INT(registry_uncounted_quotas(scene.registry, ids, COUNT_OF(ids)), 2);
+    CHECK_INT(registry_uncounted_quotas(scene.registry, ids, 1), 1);
+    CHECK_NEAR(bite(&scene, app, app, 1)->cores, 1.25, 1e-9);
+
+    /* A pod-level limit, which each container repeats. */
+    set_quota(&scene, scene_container(&scene, pod, 1, 2), 125);
+    CHECK_INT(scene_get(&scene, APP)->limit.owner, LIMIT_POD);
+
+    limit = bite(&scene, app, slice, 30);
+    CHECK_INT(limit->owner, LIMIT_ANCESTOR);
+    CHECK_NEAR(limit->cores, 2, 1e-9);
+    CHECK_NEAR(limit_tightest(limit), 1.25, 1e-9);
+    CHECK_TEXT(scene_get(&scene, APP)->quota_cgroup, "/kubepods/burstable");
+    scene_pass(&scene, 301 * SECOND);
+    CHECK_NEAR(scene_get(&scene, APP)->limit.cores, 1.25, 1e-9);
 }
 
 TEST(registry_counts_what_it_sends_to_other)

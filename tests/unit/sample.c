@@ -89,11 +89,18 @@ static void fill_workload(struct workload *workload, unsigned *state)
         workload->times.contention[source] = any_time(state);
     workload->inflicted = any_time(state);
     workload->reserved_running = any_time(state);
+    workload->rhythm =
+        (struct rhythm){below(state, 500), any_time(state), below(state, 500), 9,
+                        below(state, 10),  any_time(state), any_time(state),   any_time(state)};
+    workload->calm = (struct calm){below(state, 3) / 4.0, 0.125, below(state, 2) / 64.0, 2};
+    workload->is_idle = below(state, 5) == 0;
     workload->limit.owner = below(state, LIMIT_OWNER_COUNT);
     if (workload->limit.owner == LIMIT_NONE)
         return;
     workload->limit.cores = (1 + below(state, 4000)) / 1000.0;
     workload->limit.period = 100 * MILLISECOND;
+    workload->limit.tightest = below(state, 2) / 1000.0;
+    workload->limit.burst = below(state, 2) * MILLISECOND;
     workload->suggestion = (struct suggestion){below(state, BOUND_COUNT), 1.25};
     workload->demand = allocate(1, sizeof(*workload->demand));
     workload->demand->met[below(state, DEMAND_BUCKETS)] = SECOND + 1;
@@ -107,6 +114,9 @@ static void fill_group(struct snapshot *snapshot, struct group *group, unsigned 
     group->contention_latency.sum = any_time(state);
     group->throttled_latency.counts[below(state, WAIT_BUCKETS)] = 1;
     group->unlisted_blame = any_time(state);
+    group->level = (struct level){NULL, below(state, 3) * 12.5, below(state, 3)};
+    group->severe[below(state, CAUSE_COUNT)] = any_time(state);
+    group->suggested_request = below(state, 2) / 4.0;
     for (size_t i = 0; i < snapshot->group_count; i++) {
         if (&snapshot->groups[i] == group || below(state, 2))
             continue;
@@ -124,6 +134,9 @@ struct snapshot *sample_random(unsigned seed)
 
     snapshot->has_split = below(&state, 5) > 0;
     snapshot->has_stolen = below(&state, 5) > 0;
+    snapshot->has_rhythm = true;
+    *APPEND(snapshot->levels, snapshot->level_count) = (struct level){copy_text("/a"), 39, 0};
+    *APPEND(snapshot->levels, snapshot->level_count) = (struct level){copy_text("/a/b"), 0.5, 1};
     snapshot->node.has_psi = below(&state, 5) > 0;
     snapshot->node.psi = any_time(&state);
     snapshot->node.steal = any_time(&state);

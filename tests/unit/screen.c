@@ -5,6 +5,9 @@
 
 #include "base/clock.h"
 #include "model/psi_cause.h"
+#include "render/node_words.h"
+#include "render/view_json.h"
+#include "render/view_table.h"
 #include "sample.h"
 #include "tui/figures.h"
 #include "tui/keys.h"
@@ -47,7 +50,7 @@ TEST(screen_takes_any_view_key_and_size)
     CHECK(terminal);
     while (bindings[binding_count].act)
         binding_count++;
-    screen_init(&screen, SECOND, column_named(DEFAULT_SORT), NULL);
+    screen_init(&screen, SECOND, &default_verdict_rule, column_named(DEFAULT_SORT), NULL);
     for (unsigned step = 0; step < 1500; step++) {
         const struct listing *listing;
 
@@ -158,4 +161,20 @@ TEST(psi_is_put_down_to_throttling_only_without_contention)
     CHECK_INT(cause(0.9, 0, 0, 3, 0), PSI_OWN_THREADS);
     CHECK_INT(cause(0.05, 0, 7.9, 0, 0), PSI_PLAIN);
     CHECK_INT(cause(NAN, 0, 7.9, 0, 0), PSI_PLAIN);
+}
+
+TEST(incomplete_figures_do_not_clear_the_node)
+{
+    AUTO(view_release) struct view *view = throttled_pods(1, (double[]){7.9}, 1);
+    AUTO_BUFFER struct buffer table = {0};
+    AUTO_BUFFER struct buffer json = {0};
+
+    view->node.psi = 0.9;
+    CHECK_CONTAINS(node_remark(view), "not short of CPU");
+    view->later->is_incomplete = true;
+    render_view_table(view, NULL, 0, &(struct table_shape){0}, &table);
+    CHECK_CONTAINS(buffer_text(&table), "\nFigures incomplete: ");
+    CHECK(!strstr(buffer_text(&table), "not short of CPU"));
+    render_view_json(view, NULL, 0, &json);
+    CHECK_CONTAINS(buffer_text(&json), "\"is_incomplete\":true");
 }

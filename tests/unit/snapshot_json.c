@@ -39,11 +39,13 @@ TEST(snapshot_survives_the_round_trip)
 
         for (size_t i = 0; !sent->has_stolen && i < sent->workload_count; i++)
             sent->workloads[i].times.stolen = 0;
+        sent->is_incomplete = seed % 2;
         text = json_of(sent);
         snapshot_parse(text, strlen(text), &got, &error);
         CHECK_TEXT(error.text, "");
         again = json_of(got);
         CHECK_TEXT(again, text);
+        CHECK_INT(got->is_incomplete, sent->is_incomplete);
         CHECK_INT(got->node.findings, sent->node.findings);
         for (size_t i = 0; i < sent->workload_count; i++)
             check_same_workload(&got->workloads[i], &sent->workloads[i]);
@@ -78,6 +80,15 @@ static int parse_edited(const char *old, const char *new, struct snapshot **got,
     return snapshot_parse(edited, strlen(edited), got, error);
 }
 
+TEST(snapshot_of_an_older_agent_counts_as_complete)
+{
+    AUTO(snapshot_release) struct snapshot *got = NULL;
+    struct error error = {0};
+
+    CHECK_INT(parse_edited("\"is_incomplete\":false,", "", &got, &error), 0);
+    CHECK(got && !got->is_incomplete);
+}
+
 TEST(snapshot_with_a_fault_is_refused_by_name)
 {
     static const char *const cases[][3] = {
@@ -93,6 +104,7 @@ TEST(snapshot_with_a_fault_is_refused_by_name)
         {"\"serial\":2", "\"serial\":1", "serial in workloads[1] is not above"},
         {"\"kind\":\"pod\"", "\"kind\":\"vm\"", "kind in workloads[0]"},
         {"\"has_split\":true", "\"has_split\":false", "is not null"},
+        {"\"is_incomplete\":false", "\"is_incomplete\":1", "is_incomplete is not"},
         {"\"10s\":0", "\"10s\":1.5", "pressure is not within"},
         {"[[63,2]]", "[[64,2]]", "in workloads[0] is not a whole number"},
         {"[[0,9,3,null]]", "[[1,9,3,null]]", "in groups[0] is not within"},

@@ -38,7 +38,7 @@ static struct snapshot *shop_at(double t)
     rival->times.running = sample_ns(0.2 * t);
     rival->times.throttled = sample_ns(0.8 * t);
     rival->inflicted = sample_ns(0.49 * t);
-    rival->limit = (struct limit){LIMIT_OWN, 0.2, 100 * MILLISECOND};
+    rival->limit = (struct limit){LIMIT_OWN, 0.2, .period = 100 * MILLISECOND};
     rival->findings = 1U << FINDING_LONG_WAITS;
     sample_blame(&snapshot->groups[0], &daemon, 8, 0.01 * t);
     sample_blame(&snapshot->groups[0], &snapshot->groups[1].name, 7, 0.49 * t);
@@ -57,11 +57,13 @@ TEST(view_as_json)
     render_view_json(view, &row, 1, &text);
     CHECK_TEXT(text.data,
                "{\"time\":\"2023-11-14T22:13:32Z\",\"interval_seconds\":2,\"node\":{\"cpus\":4,"
-               "\"busy\":0.75,\"pressure\":0.25,\"psi\":0.88,\"findings\":[]},\"workloads\":[{"
+               "\"busy\":0.75,\"pressure\":0.25,\"psi\":0.88,\"findings\":[],"
+               "\"is_incomplete\":false},\"workloads\":[{"
                "\"namespace\":\"shop\",\"pod\":\"cart\",\"container\":\"app\",\"cgroup\":\"\","
                "\"qos_class\":\"Burstable\",\"running\":0.5,\"stolen\":0,\"throttled\":0,"
                "\"contention\":{\"self\":0,\"neighbor\":0.49,\"system\":0.01},\"wakeup\":0,"
                "\"runnable\":1,\"inflicted\":0,\"limit_cores\":null,\"verdict\":\"contended\","
+               "\"severity\":null,"
                "\"findings\":[],\"culprits\":[{\"namespace\":\"batch\",\"pod\":\"encode\","
                "\"cgroup\":\"\",\"share\":0.98},{\"namespace\":\"\",\"pod\":\"\","
                "\"cgroup\":\"/system.slice/a.service\",\"share\":0.02}]}]}\n");
@@ -80,13 +82,13 @@ TEST(view_as_a_table_with_the_worst_first)
         "2023-11-14T22:13:32Z  node-1  interval 2.00s  cpus 4  busy 75%  pressure 25%  psi 88%\n"
         "PSI includes throttling here: go by pressure.\n"
         "WORKLOAD          VERDICT   RUNNING STOLEN THROTTLED CONTENTION  SELF NEIGHBOR SYSTEM"
-        " WAKEUP INFLICTED LIMIT  CULPRIT            FINDINGS\n"
+        " WAKEUP INFLICTED LIMIT  CULPRIT            FINDINGS    SEVERITY\n"
         "batch/encode/job  throttled   0.200  0.000     0.800      0.000 0.000    0.000  0.000"
-        "  0.000     0.490 0.200  -                  long_waits\n"
+        "  0.000     0.490 0.200  -                  long_waits  -\n"
         "shop/cart/app     contended   0.500  0.000     0.000      0.500 0.000    0.490  0.010"
-        "  0.000     0.000     -  batch/encode(98%)  -\n"
+        "  0.000     0.000     -  batch/encode(98%)  -           -\n"
         "shop/cart/proxy   ok          0.000  0.000     0.000      0.000 0.000    0.000  0.000"
-        "  0.000     0.000     -  -                  -\n\n");
+        "  0.000     0.000     -  -                  -           -\n\n");
 
     text.length = 0;
     render_view_table(view, rows, 2, &(struct table_shape){.width = 62}, &text);
@@ -137,9 +139,9 @@ static double pod_limit(struct limit one, struct limit other)
 
 TEST(view_counts_a_shared_quota_once)
 {
-    struct limit none = {LIMIT_NONE, NAN, 0};
-    struct limit own = {LIMIT_OWN, 0.5, 1};
-    struct limit shared = {LIMIT_POD, 2, 1};
+    struct limit none = {.cores = NAN};
+    struct limit own = {LIMIT_OWN, 0.5, .period = 1};
+    struct limit shared = {LIMIT_POD, 2, .period = 1};
 
     CHECK_NEAR(pod_limit(own, own), 1, EXACT);
     CHECK_NEAR(pod_limit(shared, shared), 2, EXACT);
@@ -189,7 +191,7 @@ TEST(view_shows_no_zero_for_what_is_unknown)
     CHECK_CONTAINS(text.data, "\"pressure\":null,\"psi\":null");
     CHECK_CONTAINS(text.data, "\"stolen\":null,\"throttled\":null,\"contention\":{\"self\":null,");
     CHECK_CONTAINS(text.data, "\"wakeup\":null,\"runnable\":1,\"inflicted\":null");
-    CHECK_CONTAINS(text.data, "\"unknown\",\"findings\":[],\"culprits\":[]");
+    CHECK_CONTAINS(text.data, "\"unknown\",\"severity\":null,\"findings\":[],\"culprits\":[]");
     render_view_table(view, &row, 1, &(struct table_shape){0}, &text);
     CHECK_CONTAINS(text.data, "cpus -  busy 75%  pressure -  psi -\n");
     CHECK_CONTAINS(text.data, "  0.500      -         -          -    -");

@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -25,8 +26,13 @@
 static const char usage[] =
     "usage: workload MODE [OPTION]... [-- COMMAND...]\n"
     "  spin      never sleep\n"
-    "  burst     use --work of CPU time every --period, all threads at once; prints `awake S`\n"
+    "  burst     use --work of CPU time every --period, all threads at once\n"
     "  visit     the same, with 20 us every millisecond as the default\n"
+    "  queue     do jobs of --work that arrive at random, every --period on average, and skip\n"
+    "            none; the arrivals repeat after --count jobs\n"
+    "  pulse     do --count steps of arithmetic every --period, --phase after the clock's zero,\n"
+    "            and count the times in the first 8 bytes of --counter\n"
+    "  steps     do --count such steps; prints their CPU time as `seconds S`\n"
     "  yield     call sched_yield without pause\n"
     "  nap       take sleeps so short that the wakeup often comes before the switch\n"
     "  pingpong  pass a byte to a second process and back; prints `seconds S` for --count trips\n"
@@ -37,7 +43,7 @@ static const char usage[] =
     "  exec      become COMMAND\n"
     "options:\n"
     "  --threads N  --cpus A,B (threads take them in turn)  --work S  --period S  --seconds S\n"
-    "  --count N  --pid PID  --targets A,B  --fifo PRIORITY\n"
+    "  --count N  --pid PID  --targets A,B  --fifo PRIORITY  --phase S  --counter FILE\n"
     "  --join FILE, --peer-join FILE (a cgroup.procs to enter first; both repeat)\n";
 
 struct cpus {
@@ -52,7 +58,8 @@ struct files {
 
 static struct {
     int threads, fifo, pid;
-    int64_t work, period, duration, count;
+    int64_t work, period, phase, duration, count;
+    const char *counter;
     struct cpus cpus, targets;
     struct files join, peer_join;
     void (*run)(void);
@@ -61,7 +68,6 @@ static struct {
 static pthread_barrier_t barrier;
 static int64_t start;
 static atomic_llong children_delay;
-static atomic_llong awake;
 
 static void require(bool holds, const char *what)
 {
@@ -90,15 +96,18 @@ static bool goes_on(void)
     return !options.duration || now(CLOCK_MONOTONIC) - start < options.duration;
 }
 
-/* Periods that were missed are dropped, so that a late thread builds no backlog. */
-static int64_t await_period(void)
+static void sleep_until(int64_t moment)
 {
-    int64_t next = start + ((now(CLOCK_MONOTONIC) - start) / options.period + 1) * options.period;
-    struct timespec time = {next / SECOND, next % SECOND};
+    struct timespec time = {moment / SECOND, moment % SECOND};
 
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == EINTR)
         continue;
-    return next;
+}
+
+/* Periods that were missed are dropped, so that a late thread builds no backlog. */
+static void await_period(int64_t zero)
+{
+    sleep_until(zero + ((now(CLOCK_MONOTONIC) - zero) / options.period + 1) * options.period);
 }
 
 static void *work(void *unused)
@@ -161,9 +170,65 @@ static void run_spin(void)
 
 static void run_burst(void)
 {
-    for (int64_t due = await_period(); goes_on(); due = await_period()) {
+    for (await_period(start); goes_on(); await_period(start))
         work(NULL);
-        awake += now(CLOCK_MONOTONIC) - due;
+}
+
+static int compare_moments(const void *one, const void *other)
+{
+    return (*(const int64_t *)one > *(const int64_t *)other) -
+           (*(const int64_t *)one < *(const int64_t *)other);
+}
+
+static void run_queue(void)
+{
+    int64_t arrivals[MAX_ITEMS / 8];
+    int64_t cycle = options.count * options.period;
+    unsigned short seed[3] = {7, 7, 7};
+
+    require(options.count > 0 && options.count <= MAX_ITEMS / 8, "--count is out of range");
+    for (int64_t i = 0; i < options.count; i++)
+        arrivals[i] = (int64_t)(erand48(seed) * (double)cycle);
+    qsort(arrivals, options.count, sizeof(*arrivals), compare_moments);
+    for (int64_t i = 0; goes_on(); i++) {
+        sleep_until(start + i / options.count * cycle + arrivals[i % options.count]);
+        work(NULL);
+    }
+}
+
+/* Unlike work(), it takes longer when the kernel interrupts it, so lost time is lost work. */
+static void take_steps(void)
+{
+    uint64_t value = 3;
+
+    for (int64_t i = 0; i < options.count; i++) {
+        value *= value;
+        __asm__ volatile("" : "+r"(value));
+    }
+}
+
+static void run_steps(void)
+{
+    int64_t began = now(CLOCK_THREAD_CPUTIME_ID);
+
+    take_steps();
+    dprintf(STDOUT_FILENO, "seconds %.9f\n",
+            (double)(now(CLOCK_THREAD_CPUTIME_ID) - began) / SECOND);
+}
+
+static void run_pulse(void)
+{
+    int fd = open(options.counter, O_RDWR | O_CLOEXEC);
+    atomic_llong *counter;
+
+    require(fd >= 0 && ftruncate(fd, sizeof(*counter)) == 0, options.counter);
+    counter = mmap(NULL, sizeof(*counter), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    require(counter != MAP_FAILED, options.counter);
+    close(fd);
+    while (goes_on()) {
+        await_period(options.phase);
+        take_steps();
+        ++*counter;
     }
 }
 
@@ -264,7 +329,7 @@ static void run_migrate(void)
 {
     for (long i = 0; goes_on(); i++) {
         pin(options.pid, options.targets.items[i % options.targets.count]);
-        await_period();
+        await_period(start);
     }
 }
 
@@ -275,7 +340,8 @@ static const struct mode {
     {"spin", run_spin},       {"burst", run_burst},   {"visit", run_burst},
     {"yield", run_yield},     {"nap", run_nap},       {"pingpong", run_pingpong},
     {"fork", run_fork},       {"signal", run_signal}, {"threads", run_threads},
-    {"migrate", run_migrate}, {"exec", NULL},
+    {"migrate", run_migrate}, {"pulse", run_pulse},   {"steps", run_steps},
+    {"queue", run_queue},     {"exec", NULL},
 };
 
 static void require_usage(bool holds)
@@ -323,6 +389,10 @@ static void set_option(int key, char *value)
         options.work = (int64_t)(number(value) * SECOND);
     else if (key == 'e')
         options.period = (int64_t)(number(value) * SECOND);
+    else if (key == 'h')
+        options.phase = (int64_t)(number(value) * SECOND);
+    else if (key == 'o')
+        options.counter = value;
     else if (key == 's')
         options.duration = (int64_t)(number(value) * SECOND);
     else if (key == 'c' || key == 'T')
@@ -337,10 +407,13 @@ static void set_option(int key, char *value)
 static char **parse(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"threads", 1, NULL, 't'}, {"fifo", 1, NULL, 'f'},      {"pid", 1, NULL, 'p'},
-        {"count", 1, NULL, 'n'},   {"work", 1, NULL, 'w'},      {"period", 1, NULL, 'e'},
-        {"seconds", 1, NULL, 's'}, {"cpus", 1, NULL, 'c'},      {"targets", 1, NULL, 'T'},
-        {"join", 1, NULL, 'j'},    {"peer-join", 1, NULL, 'J'}, {0},
+        {"threads", 1, NULL, 't'},   {"fifo", 1, NULL, 'f'},
+        {"pid", 1, NULL, 'p'},       {"count", 1, NULL, 'n'},
+        {"work", 1, NULL, 'w'},      {"period", 1, NULL, 'e'},
+        {"seconds", 1, NULL, 's'},   {"cpus", 1, NULL, 'c'},
+        {"targets", 1, NULL, 'T'},   {"join", 1, NULL, 'j'},
+        {"peer-join", 1, NULL, 'J'}, {"phase", 1, NULL, 'h'},
+        {"counter", 1, NULL, 'o'},   {0},
     };
     const struct mode *mode = NULL;
     int key;
@@ -355,6 +428,7 @@ static char **parse(int argc, char **argv)
     require_usage((options.run == NULL) == (optind + 1 < argc));
     require_usage(options.pid || (options.run != run_signal && options.run != run_migrate));
     require_usage(options.targets.count || options.run != run_migrate);
+    require_usage(options.counter || options.run != run_pulse);
     return argv + optind + 1;
 }
 
@@ -407,7 +481,5 @@ int main(int argc, char **argv)
         pthread_join(threads[i], NULL);
     if (options.run == run_fork)
         dprintf(STDOUT_FILENO, "run_delay %.9f\n", (double)children_delay / SECOND);
-    if (options.run == run_burst)
-        dprintf(STDOUT_FILENO, "awake %.9f\n", (double)awake / SECOND);
     return 0;
 }

@@ -20,13 +20,27 @@ size_t decimal_length(const char *text)
     return fraction > 0 ? whole + 1 + fraction : whole;
 }
 
-int parse_unsigned(const char *text, unsigned *value)
+int parse_uint64(const char *text, uint64_t *value)
 {
     unsigned long long number;
 
     if (!*text || text[strspn(text, DIGITS)])
         return -EINVAL;
+    errno = 0;
     number = strtoull(text, NULL, 10);
+    if (errno == ERANGE)
+        return -ERANGE;
+    *value = number;
+    return 0;
+}
+
+int parse_unsigned(const char *text, unsigned *value)
+{
+    uint64_t number;
+    int result = parse_uint64(text, &number);
+
+    if (result < 0)
+        return result;
     if (number > UINT_MAX)
         return -ERANGE;
     *value = (unsigned)number;

@@ -6,7 +6,9 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
+int parse_uint64(const char *text, uint64_t *value);
 int parse_unsigned(const char *text, unsigned *value);
 /* 2, 0.35 or .35, whatever the locale. */
 int parse_decimal(const char *text, double *value);

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "cmd/view_options.h"
+#include "render/node_words.h"
 
 #define DEFAULT_URL "http://127.0.0.1:14205"
 #define REQUEST_TIMEOUT (2 * SECOND)
@@ -118,6 +119,13 @@ static enum condition judge(const struct snapshot *snapshot, const struct check_
         return CONDITION_UNKNOWN;
     }
     is_contended = usage->pressure[window] > settings->threshold;
+    /* Threads that are missed can only add to the pressure, so `contended` needs no caveat. */
+    if (!is_contended && snapshot->is_incomplete) {
+        log_warning("the figures are incomplete: %s", incomplete_in_full);
+        printf("fine: %s CPU pressure %.3f over %s, but the figures are incomplete\n",
+               pool_names[pool], usage->pressure[window], settings->window);
+        return CONDITION_FINE;
+    }
     printf("%s: %s CPU pressure %.3f over %s is %s %g\n", is_contended ? "contended" : "fine",
            pool_names[pool], usage->pressure[window], settings->window,
            is_contended ? "above" : "not above", settings->threshold);

@@ -3,11 +3,12 @@
 extern const struct command serve_command;
 extern const struct command top_command;
 extern const struct command explain_command;
+extern const struct command trace_command;
 extern const struct command check_command;
 extern const struct command pack_command;
 extern const struct command doctor_command;
 
 const struct command *const commands[] = {
-    &serve_command,  &top_command, &explain_command, &check_command, &pack_command,
-    &doctor_command, NULL,
+    &serve_command, &top_command,  &explain_command, &trace_command,
+    &check_command, &pack_command, &doctor_command,  NULL,
 };

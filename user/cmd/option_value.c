@@ -31,7 +31,7 @@ static int store_choice(const struct option_spec *option, const char *text, cons
     AUTO_FREE char *choices = NULL;
 
     for (const char *const *choice = option->choices; *choice; choice++) {
-        if (strcmp(text, *choice) == 0) {
+        if (strcasecmp(text, *choice) == 0) {
             *field = *choice;
             return 0;
         }

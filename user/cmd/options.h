@@ -18,7 +18,7 @@ enum option_type {
     OPTION_FLAG,     /* bool: --name, or --name=false to overrule the environment */
     OPTION_TEXT,     /* const char *, never empty */
     OPTION_PATH,     /* the same, naming a file or a directory */
-    OPTION_CHOICE,   /* const char *: one of `choices` */
+    OPTION_CHOICE,   /* const char *: one of `choices`, typed in any case */
     OPTION_DURATION, /* uint64_t nanoseconds */
     OPTION_UNSIGNED, /* unsigned */
     OPTION_DECIMAL,  /* double, not negative */

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "cmd/agent_options.h"
+#include "cmd/serve_threads.h"
 #include "http/listener.h"
 #include "http/server.h"
 #include "render/prometheus.h"
@@ -14,13 +15,9 @@
 
 #define FIELD(name) offsetof(struct settings, name)
 
-enum {
-    STATUS_OK = 200,
-    STATUS_UNAVAILABLE = 503
-};
-
 struct settings {
     const char *listen;
+    const char *traces;
     struct http_access access;
     struct prometheus_options metrics;
     struct agent_options agent;
@@ -32,38 +29,60 @@ struct service {
     struct http_server *server;
 };
 
-static unsigned answer_metrics(void *context, struct buffer *body)
+static unsigned answer_metrics(void *context, const struct request *request, struct buffer *body)
 {
     const struct service *service = context;
     AUTO(snapshot_release) struct snapshot *snapshot = agent_snapshot(service->agent);
 
+    (void)request;
     render_prometheus(snapshot, &service->settings->metrics, body);
     return STATUS_OK;
 }
 
-static unsigned answer_snapshot(void *context, struct buffer *body)
+static unsigned answer_snapshot(void *context, const struct request *request, struct buffer *body)
 {
     const struct service *service = context;
     AUTO(snapshot_release) struct snapshot *snapshot = agent_snapshot(service->agent);
 
+    (void)request;
     render_snapshot_json(snapshot, body);
     return STATUS_OK;
 }
 
+static unsigned admit_to_threads(void *context, const struct request *request, struct buffer *body)
+{
+    const struct service *service = context;
+    const struct settings *settings = service->settings;
+    struct thread_policy policy = {.traces = settings->traces,
+                                   .needs_token = settings->access.token_file != NULL,
+                                   .no_threads = settings->agent.no_threads};
+
+    return threads_admit(&policy, request, body);
+}
+
+static unsigned answer_threads(void *context, const struct request *request, struct buffer *body)
+{
+    const struct service *service = context;
+
+    return threads_answer(service->agent, request, body);
+}
+
 /* Nothing is answered before the programs are attached, so a healthy agent is also ready. */
-static unsigned answer_health(void *context, struct buffer *body)
+static unsigned answer_health(void *context, const struct request *request, struct buffer *body)
 {
     const struct service *service = context;
     bool is_healthy = agent_is_healthy(service->agent);
 
+    (void)request;
     buffer_add(body, is_healthy ? "ok\n" : "the agent has stopped reading: restart it\n");
     return is_healthy ? STATUS_OK : STATUS_UNAVAILABLE;
 }
 
 /* The links are relative, so that they hold behind the API server's proxy. */
-static unsigned answer_index(void *context, struct buffer *body)
+static unsigned answer_index(void *context, const struct request *request, struct buffer *body)
 {
     (void)context;
+    (void)request;
     buffer_add(body, "<!DOCTYPE html>\n"
                      "<html lang=\"en\">\n"
                      "<title>stallsplit</title>\n"
@@ -71,6 +90,7 @@ static unsigned answer_index(void *context, struct buffer *body)
                      "<ul>\n"
                      "<li><a href=\"metrics\">/metrics</a>: for Prometheus\n"
                      "<li><a href=\"api/v1/snapshot\">/api/v1/snapshot</a>: all counters, as JSON\n"
+                     "<li>" THREADS_PATH ": a workload's processes and threads, as JSON\n"
                      "<li><a href=\"healthz\">/healthz</a>: liveness\n"
                      "<li><a href=\"readyz\">/readyz</a>: readiness\n"
                      "</ul>\n"
@@ -79,11 +99,13 @@ static unsigned answer_index(void *context, struct buffer *body)
 }
 
 static const struct route routes[] = {
-    {"/metrics", PROMETHEUS_CONTENT_TYPE, answer_metrics, .is_slow = true},
-    {"/api/v1/snapshot", "application/json", answer_snapshot, .is_slow = true},
-    {"/healthz", PLAIN_TEXT, answer_health, .is_public = true},
-    {"/readyz", PLAIN_TEXT, answer_health, .is_public = true},
-    {"/", "text/html; charset=utf-8", answer_index, .is_slow = false},
+    {"/metrics", PROMETHEUS_CONTENT_TYPE, answer_metrics, .lane = LANE_SHARED},
+    {"/api/v1/snapshot", "application/json", answer_snapshot, .lane = LANE_SHARED},
+    {THREADS_PATH, "application/json", answer_threads, .lane = LANE_PRIVATE,
+     .admit = admit_to_threads},
+    {"/healthz", PLAIN_TEXT, answer_health, .lane = LANE_QUICK, .is_public = true},
+    {"/readyz", PLAIN_TEXT, answer_health, .lane = LANE_QUICK, .is_public = true},
+    {"/", "text/html; charset=utf-8", answer_index, .lane = LANE_QUICK},
     {0},
 };
 
@@ -138,6 +160,8 @@ static int run(const struct invocation *invocation)
 
     if (!settings->access.certificate_file != !settings->access.key_file)
         return usage_error(invocation->command, "--tls-cert-file and --tls-key-file go together");
+    if (strcmp(settings->traces, "token") == 0 && !settings->access.token_file)
+        return usage_error(invocation->command, "--traces token needs a token: give --token-file");
     if (serve(settings, &error) == 0)
         return EXIT_SUCCESS;
     log_error("%s", error.text);
@@ -186,6 +210,13 @@ static const struct option_spec options[] = {
      .offset = FIELD(access.token_file),
      .placeholder = "FILE",
      .help = "require the bearer token in this file, except for /healthz and /readyz"},
+    {.name = "traces",
+     .type = OPTION_CHOICE,
+     .offset = FIELD(traces),
+     .placeholder = "WHO",
+     .help = "who may get timelines, which are fine enough to show keystrokes",
+     .preset = "none",
+     .choices = trace_audiences},
     {0},
 };
 

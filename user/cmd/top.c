@@ -15,7 +15,7 @@
 #include "render/columns.h"
 #include "render/view_json.h"
 #include "render/view_table.h"
-#include "source/watch.h"
+#include "source/view_stream.h"
 
 /* With --count a script waits for the end, so an agent is not awaited for ever. */
 #define MAX_OUTAGE (10 * SECOND)
@@ -137,9 +137,9 @@ static bool print_view(const struct view *view, const struct top_settings *setti
 }
 
 /* NULL when it has given up. It reports each kind of trouble once. */
-static struct view *await_view(struct watch *watch, bool may_give_up)
+static struct view *await_view(struct view_stream *stream, bool may_give_up)
 {
-    uint64_t deadline = watch->due + MAX_OUTAGE;
+    uint64_t deadline = stream->due + MAX_OUTAGE;
     int reported = -EAGAIN; /* which is no news at a short interval */
 
     for (;;) {
@@ -147,8 +147,8 @@ static struct view *await_view(struct watch *watch, bool may_give_up)
         struct error error;
         int result;
 
-        watch_wait(watch);
-        result = watch_step(watch, &view, &error);
+        view_stream_wait(stream);
+        result = view_stream_step(stream, &view, &error);
         if (result == 0)
             return view;
         if (may_give_up && monotonic_ns() > deadline) {
@@ -168,12 +168,12 @@ static void leave(int number)
     _exit(EXIT_SUCCESS);
 }
 
-static int print_views(struct watch *watch, const struct top_settings *settings)
+static int print_views(struct view_stream *stream, const struct top_settings *settings)
 {
     signal(SIGINT, leave);
     signal(SIGTERM, leave);
     for (unsigned done = 0; settings->count == 0 || done < settings->count; done++) {
-        AUTO(view_release) struct view *view = await_view(watch, settings->count > 0);
+        AUTO(view_release) struct view *view = await_view(stream, settings->count > 0);
 
         if (!view || !print_view(view, settings))
             return EXIT_FAILURE;
@@ -191,20 +191,20 @@ static bool wants_screen(const struct top_settings *settings)
 static int run_top(const struct invocation *invocation)
 {
     const struct top_settings *settings = invocation->settings;
-    AUTO(watch_close) struct watch watch = {0};
+    AUTO(view_stream_close) struct view_stream stream = {0};
     struct error error;
 
     setlocale(LC_CTYPE, "");
     warn_of_unused_options(invocation, &settings->feed);
-    if (watch_open(&watch, &settings->feed, &settings->rule, &error) < 0) {
+    if (view_stream_open(&stream, &settings->feed, &settings->rule, &error) < 0) {
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
     if (wants_screen(settings)) {
-        show_screen(&watch, column_named(settings->sort), settings->namespace, &error);
+        show_screen(&stream, column_named(settings->sort), settings->namespace, &error);
         log_warning("printing tables instead of the full screen: %s", error.text);
     }
-    return print_views(&watch, settings);
+    return print_views(&stream, settings);
 }
 
 const struct command top_command = {

@@ -9,12 +9,14 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "source/watcher.h"
+#include "source/view_thread.h"
 #include "tui/keys.h"
 #include "tui/terminal.h"
 
 /* Without any event the screen is still drawn this often, since a reading can become overdue. */
 #define TICK_MS 1200
+/* How long quitting waits for the agent to hear that the watches are over. */
+#define FAREWELL (500 * MILLISECOND)
 
 enum {
     KEYS,
@@ -30,23 +32,35 @@ static bool is_told_to_end(int signals)
     return read(signals, &info, sizeof(info)) == sizeof(info) && info.ssi_signo != SIGWINCH;
 }
 
-static void take_news(struct screen *screen, struct watcher *watcher)
+static void take_news(struct screen *screen, struct view_thread *follower)
 {
-    struct view *view = watcher_take(watcher, &screen->trouble);
+    struct news news = view_thread_take(follower);
 
-    if (view)
-        screen_add_view(screen, view);
+    screen->trouble = news.trouble;
+    if (news.view)
+        screen_add_view(screen, news.view);
+    if (news.window)
+        screen_add_window(screen, news.window);
 }
 
-static void serve_events(struct screen *screen, struct watcher *watcher, int signals)
+static void send_wishes(struct screen *screen, struct view_thread *follower)
+{
+    const struct listing *listing = screen_listing(screen);
+    struct wishes wishes = {listing->recorded, listing->recorded_count, screen->advice.group};
+
+    view_thread_wish(follower, &wishes);
+}
+
+static void serve_events(struct screen *screen, struct view_thread *follower, int signals)
 {
     struct pollfd events[EVENT_SOURCES] = {
         [KEYS] = {.fd = STDIN_FILENO, .events = POLLIN},
         [SIGNALS] = {.fd = signals, .events = POLLIN},
-        [READINGS] = {.fd = watcher_fd(watcher), .events = POLLIN},
+        [READINGS] = {.fd = view_thread_fd(follower), .events = POLLIN},
     };
 
     while (!screen->has_quit) {
+        send_wishes(screen, follower);
         screen_draw(screen);
         if (poll(events, EVENT_SOURCES, TICK_MS) <= 0) {
             /* After Ctrl-Z, ncurses sets the arrow keys up again only when it is asked for one. */
@@ -60,7 +74,7 @@ static void serve_events(struct screen *screen, struct watcher *watcher, int sig
         if (events[KEYS].revents)
             screen_read_keys(screen);
         if (events[READINGS].revents)
-            take_news(screen, watcher);
+            take_news(screen, follower);
     }
 }
 
@@ -75,24 +89,26 @@ static sigset_t awaited_signals(void)
     return set;
 }
 
-static void run_screen(struct screen *screen, struct watch *watch, int signals, struct error *error)
+static void run_screen(struct screen *screen, struct view_stream *stream, int signals,
+                       struct error *error)
 {
-    struct watcher *watcher;
+    struct view_thread *follower;
 
     if (terminal_open(error) < 0)
         return;
     /* Whatever the interval, there is something to see after a second. */
-    watch->due = MIN(watch->due, monotonic_ns() + SECOND);
-    if (watcher_start(watch, &watcher, error) < 0) {
+    stream->due = MIN(stream->due, monotonic_ns() + SECOND);
+    if (view_thread_start(stream, &follower, error) < 0) {
         terminal_close();
         return;
     }
-    serve_events(screen, watcher, signals);
+    serve_events(screen, follower, signals);
     terminal_close();
+    view_thread_end_watches(follower, FAREWELL);
     _exit(EXIT_SUCCESS);
 }
 
-void show_screen(struct watch *watch, const struct column *sort, const char *namespace,
+void show_screen(struct view_stream *stream, const struct column *sort, const char *namespace,
                  struct error *error)
 {
     sigset_t awaited = awaited_signals();
@@ -104,8 +120,8 @@ void show_screen(struct watch *watch, const struct column *sort, const char *nam
         fail(error, -errno, "cannot wait for signals: %s", strerror(errno));
         return;
     }
-    screen_init(&screen, watch->interval, sort, namespace);
+    screen_init(&screen, stream->interval, &stream->rule, sort, namespace);
     pthread_sigmask(SIG_BLOCK, &awaited, &before);
-    run_screen(&screen, watch, signals, error);
+    run_screen(&screen, stream, signals, error);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

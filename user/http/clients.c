@@ -9,6 +9,7 @@
 
 /* However large they are, two Prometheus servers and a user must be able to read at once. */
 #define REPLIES_ALWAYS_ALLOWED 3
+#define ANY_LANE WORKER_LANES
 
 static bool is_suspended(const struct client *client)
 {
@@ -40,12 +41,18 @@ static void drop(struct clients *clients, struct client *client, const char *rea
     clients->dropped++;
 }
 
-static struct client *oldest(const struct clients *clients, bool (*counts)(const struct client *))
+static bool is_in_lane(const struct client *client, enum lane lane)
+{
+    return lane == ANY_LANE || (client->order.route && client->order.route->lane == lane);
+}
+
+static struct client *oldest(const struct clients *clients, enum lane lane,
+                             bool (*counts)(const struct client *))
 {
     struct client *found = NULL;
 
     TABLE_FOR_EACH(struct client, client, &clients->open)
-        if (client->state != CLIENT_DROPPED && counts(client) &&
+        if (client->state != CLIENT_DROPPED && is_in_lane(client, lane) && counts(client) &&
             (!found || client->since < found->since))
             found = client;
     return found;
@@ -72,8 +79,9 @@ struct client *clients_add(struct clients *clients, struct MHD_Connection *conne
     struct client *client;
 
     if (clients->open.count - clients->dropped >= clients->limits.connections) {
-        client = oldest(clients, keeps_us_waiting);
-        drop(clients, client ? client : oldest(clients, is_suspended), "too many are open");
+        client = oldest(clients, ANY_LANE, keeps_us_waiting);
+        drop(clients, client ? client : oldest(clients, ANY_LANE, is_suspended),
+             "too many are open");
     }
     client = table_ensure(&clients->open, &key, sizeof(key), sizeof(*client));
     *client = (struct client){.connection = connection, .fd = fd};
@@ -85,8 +93,8 @@ static void release_reply(struct clients *clients, struct reply *reply)
 {
     if (!reply || --reply->users > 0)
         return;
-    clients->reply_count--;
-    clients->reply_bytes -= reply->job.body.length;
+    clients->replies[reply->job.route->lane].count--;
+    clients->replies[reply->job.route->lane].bytes -= reply->job.body.length;
     buffer_free(&reply->job.body);
     free(reply);
 }
@@ -94,19 +102,33 @@ static void release_reply(struct clients *clients, struct reply *reply)
 void clients_remove(struct clients *clients, struct client *client)
 {
     release_reply(clients, client->reply);
+    request_free(&client->order.request);
     if (client->state == CLIENT_DROPPED)
         clients->dropped--;
     table_remove(&clients->open, client);
 }
 
-void client_asked(struct clients *clients, struct client *client, const struct route *route,
-                  bool gzip)
+void client_asked(struct clients *clients, struct client *client)
 {
-    client->route = route;
-    client->gzip = gzip;
-    enter(client, route ? CLIENT_QUEUED : CLIENT_SENDING, clients->limits.reply_time);
-    if (is_suspended(client))
-        MHD_suspend_connection(client->connection);
+    enter(client, CLIENT_SENDING, clients->limits.reply_time);
+}
+
+bool client_queue(struct clients *clients, struct client *client, struct job *order)
+{
+    unsigned queued = 0;
+
+    TABLE_FOR_EACH(struct client, other, &clients->open)
+        queued += is_queued(other) && is_in_lane(other, LANE_PRIVATE);
+    if (order->route->lane == LANE_PRIVATE && queued >= clients->limits.queued)
+        return false;
+    /* What one client asked must not shape a reply that others get. */
+    if (order->route->lane == LANE_SHARED)
+        request_free(&order->request);
+    client->order = *order;
+    order->request = (struct request){0};
+    client->state = CLIENT_QUEUED;
+    MHD_suspend_connection(client->connection);
+    return true;
 }
 
 void client_answered(struct clients *clients, struct client *client)
@@ -115,29 +137,33 @@ void client_answered(struct clients *clients, struct client *client)
     enter(client, CLIENT_READING, clients->limits.idle_time);
 }
 
-/* One reply comes at a time, so letting the oldest go is enough to stop the growth. */
-static void make_room_for_reply(struct clients *clients, size_t bytes)
+static void make_room_for_reply(struct clients *clients, enum lane lane, size_t bytes)
 {
-    const struct client *slowest = oldest(clients, has_reply);
+    /* A copy, since a dropped client gives up its reply only when it is closed. */
+    struct reply_room used = clients->replies[lane];
+    const struct client *slowest;
 
-    if (!slowest || clients->reply_count < REPLIES_ALWAYS_ALLOWED ||
-        clients->reply_bytes + bytes <= clients->limits.reply_bytes)
-        return;
-    TABLE_FOR_EACH(struct client, client, &clients->open)
-        if (client->reply == slowest->reply && client->state != CLIENT_DROPPED)
-            drop(clients, client, "too many replies are unread");
+    while (used.count >= REPLIES_ALWAYS_ALLOWED &&
+           used.bytes + bytes > clients->limits.reply_bytes &&
+           (slowest = oldest(clients, lane, has_reply))) {
+        used.count--;
+        used.bytes -= slowest->reply->job.body.length;
+        TABLE_FOR_EACH(struct client, client, &clients->open)
+            if (client->reply == slowest->reply && client->state != CLIENT_DROPPED)
+                drop(clients, client, "too many replies are unread");
+    }
 }
 
-static void share(struct clients *clients, const struct job *job)
+static void deliver(struct clients *clients, enum lane lane, const struct job *job)
 {
     struct reply *reply = allocate(1, sizeof(*reply));
 
-    make_room_for_reply(clients, job->body.length);
+    make_room_for_reply(clients, lane, job->body.length);
     *reply = (struct reply){.job = *job, .users = 1};
-    clients->reply_count++;
-    clients->reply_bytes += job->body.length;
+    clients->replies[lane].count++;
+    clients->replies[lane].bytes += job->body.length;
     TABLE_FOR_EACH(struct client, client, &clients->open) {
-        if (client->state != CLIENT_IN_HAND)
+        if (client->state != CLIENT_IN_HAND || !is_in_lane(client, lane))
             continue;
         client->state = CLIENT_SENDING;
         client->reply = reply;
@@ -148,27 +174,30 @@ static void share(struct clients *clients, const struct job *job)
 }
 
 /* Those who ask later wait for the next job, so that no reply is older than its request. */
-static void submit_next(struct clients *clients, struct worker *worker)
+static void submit_next(struct clients *clients, enum lane lane, struct worker *worker)
 {
-    const struct client *first = oldest(clients, is_queued);
+    struct client *first = oldest(clients, lane, is_queued);
 
     if (!first)
         return;
+    first->state = CLIENT_IN_HAND;
     TABLE_FOR_EACH(struct client, client, &clients->open)
-        if (is_queued(client) && client->route == first->route && client->gzip == first->gzip)
+        if (lane == LANE_SHARED && is_queued(client) && client->order.route == first->order.route &&
+            client->order.gzip == first->order.gzip)
             client->state = CLIENT_IN_HAND;
-    worker_submit(worker, first->route, first->gzip);
+    worker_submit(worker, first->order);
+    first->order.request = (struct request){0};
 }
 
-bool clients_dispatch(struct clients *clients, struct worker *worker)
+bool clients_dispatch(struct clients *clients, enum lane lane, struct worker *worker)
 {
     struct job job;
     bool is_done = worker_collect(worker, &job);
 
     if (is_done)
-        share(clients, &job);
+        deliver(clients, lane, &job);
     if (!worker_is_busy(worker))
-        submit_next(clients, worker);
+        submit_next(clients, lane, worker);
     return is_done;
 }
 

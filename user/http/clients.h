@@ -15,7 +15,8 @@ struct MHD_Connection;
 struct http_limits {
     unsigned connections;
     size_t request_bytes;  /* of the request line and the headers, roughly */
-    size_t reply_bytes;    /* of all replies under way, though three are always allowed */
+    unsigned queued;       /* requests that wait for the private lane's worker */
+    size_t reply_bytes;    /* of a lane's replies under way, though three are always allowed */
     uint64_t request_time; /* for a new connection's request to arrive */
     uint64_t reply_time;   /* from then until the reply's last byte has left */
     uint64_t idle_time;    /* from then until the next request has arrived */
@@ -23,13 +24,13 @@ struct http_limits {
 
 enum client_state {
     CLIENT_READING,
-    CLIENT_QUEUED,  /* for the worker; the connection is suspended */
+    CLIENT_QUEUED,  /* for a worker; the connection is suspended */
     CLIENT_IN_HAND, /* the worker is at its job; still suspended */
     CLIENT_SENDING,
     CLIENT_DROPPED,
 };
 
-/* A finished job, shared by all who waited for it. */
+/* A finished job. In the shared lane, it goes to all who waited for it. */
 struct reply {
     struct job job;
     unsigned users;
@@ -41,8 +42,7 @@ struct client {
     enum client_state state;
     uint64_t since; /* when it connected, or its last request arrived or was answered */
     uint64_t deadline;
-    const struct route *route; /* a slow one that it asked for */
-    bool gzip;
+    struct job order; /* what it asked a worker for */
     struct reply *reply;
 };
 
@@ -51,20 +51,27 @@ struct clients {
     struct http_limits limits;
     struct table open;
     size_t dropped; /* of those, waiting to be closed */
-    size_t reply_count;
-    size_t reply_bytes;
+    /* Each lane has its own room, so that private replies cannot push out a scrape's. */
+    struct reply_room {
+        size_t count;
+        size_t bytes;
+    } replies[WORKER_LANES];
 };
 
 struct client *clients_add(struct clients *clients, struct MHD_Connection *connection, int fd);
 void clients_remove(struct clients *clients, struct client *client);
 
-/* Its request has arrived. With a `route`, it is suspended until the worker has answered that. */
-void client_asked(struct clients *clients, struct client *client, const struct route *route,
-                  bool gzip);
+/* Its request has arrived. */
+void client_asked(struct clients *clients, struct client *client);
+/*
+ * Suspends it until a worker has done the job, and takes the job's request. False: the queue is
+ * full, and nothing is done.
+ */
+bool client_queue(struct clients *clients, struct client *client, struct job *order);
 /* Its reply has left, or never will. */
 void client_answered(struct clients *clients, struct client *client);
 
 /* Collects the worker's job if that is done, and gives it the next. True: clients were resumed. */
-bool clients_dispatch(struct clients *clients, struct worker *worker);
+bool clients_dispatch(struct clients *clients, enum lane lane, struct worker *worker);
 /* Drops those that are overdue at `now`. Returns the first deadline, theirs too, or UINT64_MAX. */
 uint64_t clients_expire(struct clients *clients, uint64_t now);

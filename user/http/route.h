@@ -4,18 +4,38 @@
 #include <stdbool.h>
 
 #include "base/buffer.h"
+#include "http/request.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
+
+enum http_status {
+    STATUS_OK = 200,
+    STATUS_BAD_REQUEST = 400,
+    STATUS_FORBIDDEN = 403,
+    STATUS_GONE = 410,
+    STATUS_TOO_MANY = 429,
+    STATUS_NOT_IMPLEMENTED = 501,
+    STATUS_UNAVAILABLE = 503,
+};
+
+/* Where a route runs. The first two have a worker each, may block, and may be compressed. */
+enum lane {
+    LANE_SHARED,  /* once for all who wait for it, and so it is given an empty request */
+    LANE_PRIVATE, /* once for each request */
+    LANE_QUICK,   /* on the server's own thread: it must return at once */
+};
+
+#define WORKER_LANES LANE_QUICK
+
+/* Fills the body and returns the HTTP status. With any but 200, the body is a line of text. */
+typedef unsigned route_function(void *context, const struct request *request, struct buffer *body);
 
 struct route {
     const char *path;
     const char *content_type;
-    /* Fills the body and returns the HTTP status. */
-    unsigned (*answer)(void *context, struct buffer *body);
-    /*
-     * It may block or take long: it runs on the worker's thread, once for all who wait for it, and
-     * may be compressed. Other routes run on the server's own thread and must return at once.
-     */
-    bool is_slow;
+    route_function *answer;
+    enum lane lane;
     bool is_public; /* it needs no token */
+    /* Optional, and quick. Any status but 200 is the reply, which so takes no place in a queue. */
+    route_function *admit;
 };

@@ -21,6 +21,7 @@
 const struct http_limits http_default_limits = {
     .connections = 256,
     .request_bytes = 16 << 10,
+    .queued = 64,
     .reply_bytes = 16 << 20,
     .request_time = 10 * SECOND,
     .reply_time = 30 * SECOND,
@@ -29,7 +30,7 @@ const struct http_limits http_default_limits = {
 
 struct http_server {
     struct MHD_Daemon *daemon;
-    struct worker *worker;
+    struct worker *workers[WORKER_LANES];
     struct clients clients;
     const struct route *routes;
     void *context;
@@ -50,20 +51,21 @@ static struct client *client_of(struct MHD_Connection *connection)
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-/* A slow route's body is not copied: its reply lasts until the request has ended. */
+/* A worker's body is not copied: its reply lasts until the request has ended. */
 static enum MHD_Result send_job(struct MHD_Connection *connection, const struct job *job)
 {
+    bool is_slow = job->route->lane != LANE_QUICK;
     struct MHD_Response *response = MHD_create_response_from_buffer(
-        job->body.length, job->body.data,
-        job->route->is_slow ? MHD_RESPMEM_PERSISTENT : MHD_RESPMEM_MUST_COPY);
+        job->body.length, job->body.data, is_slow ? MHD_RESPMEM_PERSISTENT : MHD_RESPMEM_MUST_COPY);
     enum MHD_Result result;
 
     if (!response)
         return MHD_NO;
-    MHD_add_response_header(response, "Content-Type", job->route->content_type);
+    MHD_add_response_header(response, "Content-Type",
+                            job->status == STATUS_OK ? job->route->content_type : PLAIN_TEXT);
     MHD_add_response_header(response, "Cache-Control", "no-store");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    if (job->route->is_slow)
+    if (is_slow)
         MHD_add_response_header(response, "Vary", "Accept-Encoding");
     if (job->gzip)
         MHD_add_response_header(response, "Content-Encoding", "gzip");
@@ -76,13 +78,20 @@ static enum MHD_Result send_job(struct MHD_Connection *connection, const struct 
     return result;
 }
 
+static enum MHD_Result send_refusal(struct MHD_Connection *connection, unsigned status,
+                                    const struct buffer *body)
+{
+    static const struct route plain = {.lane = LANE_QUICK};
+
+    return send_job(connection, &(struct job){.route = &plain, .status = status, .body = *body});
+}
+
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *why)
 {
-    static const struct route plain = {.content_type = PLAIN_TEXT};
     AUTO_BUFFER struct buffer body = {0};
 
     buffer_format(&body, "%s\n", why);
-    return send_job(connection, &(struct job){.route = &plain, .status = status, .body = body});
+    return send_refusal(connection, status, &body);
 }
 
 /* A reply at this stage ends the connection, so a body is never read. */
@@ -98,42 +107,58 @@ static enum MHD_Result check_headers(struct MHD_Connection *connection, const ch
 }
 
 /* While the token file is broken, nobody is let in. */
-static bool is_authorized(struct http_server *server, struct MHD_Connection *connection)
+static bool has_token(struct http_server *server, struct MHD_Connection *connection)
 {
     AUTO_FREE char *token = NULL;
     struct error error;
-    bool is_broken;
+    bool is_broken = token_read(server->access.token_file, &token, &error) < 0;
 
-    if (!server->access.token_file)
-        return true;
-    is_broken = token_read(server->access.token_file, &token, &error) < 0;
     if (is_broken && !server->token_is_broken)
         log_warning("refusing requests: %s", error.text);
     server->token_is_broken = is_broken;
     return !is_broken && token_matches(token, header_of(connection, "Authorization"));
 }
 
+static enum MHD_Result follow_route(struct http_server *server, struct client *client,
+                                    const struct route *route, bool bears_token)
+{
+    struct MHD_Connection *connection = client->connection;
+    AUTO(job_free)
+    struct job job = {
+        .route = route,
+        .request =
+            request_read(connection, server->access.key_file ? "https" : "http", bears_token),
+    };
+
+    job.status = route->admit ? route->admit(server->context, &job.request, &job.body) : STATUS_OK;
+    if (job.status != STATUS_OK)
+        return send_refusal(connection, job.status, &job.body);
+    buffer_free(&job.body);
+    if (route->lane == LANE_QUICK) {
+        job.status = route->answer(server->context, &job.request, &job.body);
+        return send_job(connection, &job);
+    }
+    job.gzip = gzip_is_accepted(header_of(connection, "Accept-Encoding"));
+    if (!client_queue(&server->clients, client, &job))
+        return refuse(connection, STATUS_TOO_MANY, "too many requests wait: try again later");
+    return MHD_YES;
+}
+
 static enum MHD_Result answer(struct http_server *server, struct client *client, const char *path)
 {
     struct MHD_Connection *connection = client->connection;
     const struct route *route = server->routes;
-    AUTO_BUFFER struct buffer body = {0};
-    unsigned status;
+    bool needs_token;
 
     while (route->path && strcmp(route->path, path) != 0)
         route++;
-    if (!route->is_public && !is_authorized(server, connection)) {
-        client_asked(&server->clients, client, NULL, false);
+    needs_token = server->access.token_file && !route->is_public;
+    client_asked(&server->clients, client);
+    if (needs_token && !has_token(server, connection))
         return refuse(connection, MHD_HTTP_UNAUTHORIZED, "unauthorized: send the bearer token");
-    }
-    client_asked(&server->clients, client, route->is_slow ? route : NULL,
-                 gzip_is_accepted(header_of(connection, "Accept-Encoding")));
-    if (route->is_slow)
-        return MHD_YES;
     if (!route->path)
         return refuse(connection, MHD_HTTP_NOT_FOUND, "no such page: / lists the pages");
-    status = route->answer(server->context, &body);
-    return send_job(connection, &(struct job){.route = route, .status = status, .body = body});
+    return follow_route(server, client, route, needs_token);
 }
 
 /* Called once for the headers, once for the whole request, and again after a suspension. */
@@ -254,8 +279,10 @@ static void follow_key_pair(struct http_server *server)
 static int start(struct http_server *server, struct error *error)
 {
     AUTO_FREE char *token = NULL;
-    int result = worker_start(server->context, &server->worker);
+    int result = 0;
 
+    for (enum lane lane = 0; lane < WORKER_LANES && result == 0; lane++)
+        result = worker_start(server->context, &server->workers[lane]);
     if (result < 0)
         return fail(error, result,
                     "cannot start the HTTP server (%s): check the limits on open files and "
@@ -292,12 +319,15 @@ int http_server_open(int listener, const struct route *routes, void *context,
 static int serve(struct http_server *server)
 {
     MHD_UNSIGNED_LONG_LONG wanted = 0;
+    bool has_resumed = false;
     uint64_t deadline;
     uint64_t now;
 
     follow_key_pair(server);
     MHD_run(server->daemon);
-    if (clients_dispatch(&server->clients, server->worker))
+    for (enum lane lane = 0; lane < WORKER_LANES; lane++)
+        has_resumed |= clients_dispatch(&server->clients, lane, server->workers[lane]);
+    if (has_resumed)
         return 0;
     now = monotonic_ns();
     deadline = clients_expire(&server->clients, now);
@@ -311,14 +341,15 @@ void http_server_run(struct http_server *server, int stop_fd)
 {
     struct pollfd sources[] = {
         {stop_fd, POLLIN, 0},
-        {worker_fd(server->worker), POLLIN, 0},
         {-1, POLLIN, 0},
+        {worker_fd(server->workers[LANE_SHARED]), POLLIN, 0},
+        {worker_fd(server->workers[LANE_PRIVATE]), POLLIN, 0},
     };
 
     while (!sources[0].revents) {
         int timeout = serve(server);
 
-        sources[2].fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+        sources[1].fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
         poll(sources, COUNT_OF(sources), timeout);
     }
 }
@@ -329,7 +360,8 @@ void http_server_close(struct http_server *server)
         return;
     stop_daemon(server);
     key_pair_free(&server->key_pair);
-    worker_stop(server->worker);
+    for (enum lane lane = 0; lane < WORKER_LANES; lane++)
+        worker_stop(server->workers[lane]);
     table_free(&server->clients.open);
     free(server);
 }

@@ -1,6 +1,7 @@
 /*
- * A read-only HTTP server. One thread moves all bytes and never blocks, and a worker answers the
- * slow routes. So neither a stuck client nor a stuck route holds up a health check.
+ * A read-only HTTP server. One thread moves all bytes and never blocks, and two workers answer
+ * the slow routes. So neither a stuck client nor a stuck route holds up a health check, and no
+ * private route holds up a shared one.
  */
 #pragma once
 

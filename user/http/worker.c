@@ -20,6 +20,12 @@ struct worker {
     struct job job;
 };
 
+void job_free(struct job *job)
+{
+    request_free(&job->request);
+    buffer_free(&job->body);
+}
+
 static void *run(void *context)
 {
     struct worker *worker = context;
@@ -33,8 +39,9 @@ static void *run(void *context)
             continue;
         }
         pthread_mutex_unlock(&worker->lock);
-        job.status = job.route->answer(worker->context, &job.body);
-        job.gzip = job.gzip && gzip_compress(&job.body);
+        job.status = job.route->answer(worker->context, &job.request, &job.body);
+        request_free(&job.request);
+        job.gzip = job.gzip && job.status == STATUS_OK && gzip_compress(&job.body);
         pthread_mutex_lock(&worker->lock);
         worker->job = job;
         worker->has_order = false;
@@ -75,7 +82,7 @@ void worker_stop(struct worker *worker)
     pthread_cond_signal(&worker->changed);
     pthread_mutex_unlock(&worker->lock);
     pthread_join(worker->thread, NULL);
-    buffer_free(&worker->job.body);
+    job_free(&worker->job);
     close_pointee(&worker->done_fd);
     free(worker);
 }
@@ -85,11 +92,11 @@ bool worker_is_busy(const struct worker *worker)
     return worker->is_busy;
 }
 
-void worker_submit(struct worker *worker, const struct route *route, bool gzip)
+void worker_submit(struct worker *worker, struct job job)
 {
     worker->is_busy = true;
     pthread_mutex_lock(&worker->lock);
-    worker->job = (struct job){.route = route, .gzip = gzip};
+    worker->job = job;
     worker->has_order = true;
     pthread_cond_signal(&worker->changed);
     pthread_mutex_unlock(&worker->lock);

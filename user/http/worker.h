@@ -1,4 +1,4 @@
-/* The thread that answers slow routes, one at a time. All calls come from one other thread. */
+/* A thread that answers one lane's routes, one at a time. All calls come from one other thread. */
 #pragma once
 
 #include "http/route.h"
@@ -7,10 +7,13 @@ struct worker;
 
 struct job {
     const struct route *route;
-    bool gzip; /* before: it is wanted; after: the body is compressed */
+    struct request request; /* freed once it is answered */
+    bool gzip;              /* before: it is wanted; after: the body is compressed */
     unsigned status;
     struct buffer body;
 };
+
+void job_free(struct job *job);
 
 /* `context` goes to the routes. Returns 0 or a negative errno. */
 int worker_start(void *context, struct worker **worker);
@@ -18,8 +21,8 @@ int worker_start(void *context, struct worker **worker);
 void worker_stop(struct worker *worker);
 
 bool worker_is_busy(const struct worker *worker);
-/* Only while it is not busy. */
-void worker_submit(struct worker *worker, const struct route *route, bool gzip);
+/* Only while it is not busy. It takes the job's request. */
+void worker_submit(struct worker *worker, struct job job);
 /* Readable once the job is done. */
 int worker_fd(const struct worker *worker);
 /* Hands over the job if it is done, which ends being busy. The caller frees the body. */

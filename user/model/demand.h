@@ -1,7 +1,4 @@
-/*
- * The limit that would end a workload's throttling. A tracker files throttled time under the limit
- * that would have spared it, and a suggestion is a high percentile of that over some window.
- */
+/* A workload's throttled time, filed under the limit that would have spared it. */
 #pragma once
 
 #include "model/charge.h"
@@ -15,17 +12,13 @@ void demand_charge(struct demand_tracker **tracker, const struct charge *charge)
 /* Follows each reading's charges. `cpus` is how many the workload may use, or 0 if not known. */
 void demand_advance(struct demand_tracker *tracker, const struct limit *limit, unsigned cpus,
                     uint64_t now);
-/* Sets `demand` and `suggestion`, in a workload that has its `limit` and `cpus`. */
+/* Sets `demand`. */
 void demand_describe(const struct demand_tracker *tracker, struct workload *workload);
 void demand_free(struct demand_tracker *tracker);
 
 /* The lowest bucket that allows this many cores, or else the last. */
 size_t demand_bucket(double cores);
-/* What was filed between two readings. `before` may be NULL. */
-struct demand demand_between(const struct workload *before, const struct workload *after);
-/* Whether enough of it is from unbroken throttling to leave the true demand open. */
-bool demand_is_backlog(const struct demand *demand);
-/* For the quota that is the workload's `limit`. There is none if nothing was filed. */
-struct suggestion demand_suggest(const struct demand *demand, const struct workload *workload);
-/* Up to two digits, and whole hundredths: a figure that someone would put in a manifest. */
-double round_limit(double cores);
+/* What was filed between two readings. Either may be NULL. */
+struct demand demand_between(const struct demand *before, const struct demand *after);
+/* The cores for one period that nearly all bursts needed, or 0 if they differ or did not end. */
+double demand_usual_burst(const struct demand *demand);

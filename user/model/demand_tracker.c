@@ -35,9 +35,6 @@
 /* A burst is over once its threads have not run for this many of their longest waits. */
 #define PATIENCE_IN_WAITS 3
 
-#define MINUTE (60 * SECOND)
-#define RECENT_MINUTES 5
-
 struct deferral {
     unsigned slot;
     uint64_t work;
@@ -63,13 +60,6 @@ struct burst {
     bool is_backlog;
 };
 
-/* Floats, because a node can have a thousand throttled workloads. */
-struct minute {
-    uint64_t number;
-    float met[DEMAND_BUCKETS];
-    float at_least[DEMAND_BUCKETS];
-};
-
 /* The charges of a few readings, which together span at least two periods. */
 struct step {
     uint64_t began; /* 0: not known, and so no rate is */
@@ -91,8 +81,6 @@ struct demand_tracker {
     double longest_job; /* in periods a thread, of the bursts that ended since none was open */
 
     struct demand total;
-    struct minute minutes[RECENT_MINUTES + 1];
-    uint64_t last_throttled;
     uint64_t now;
 };
 
@@ -125,14 +113,7 @@ void demand_charge(struct demand_tracker **tracker, const struct charge *charge)
 
 static void file_time(struct demand_tracker *tracker, bool is_met, double cores, double ns)
 {
-    uint64_t number = tracker->now / MINUTE;
-    struct minute *minute = &tracker->minutes[number % COUNT_OF(tracker->minutes)];
-    size_t bucket = demand_bucket(cores);
-
-    if (minute->number != number)
-        *minute = (struct minute){.number = number};
-    (is_met ? minute->met : minute->at_least)[bucket] += (float)ns;
-    (is_met ? tracker->total.met : tracker->total.at_least)[bucket] += (uint64_t)ns;
+    (is_met ? tracker->total.met : tracker->total.at_least)[demand_bucket(cores)] += (uint64_t)ns;
 }
 
 /* Slots a whole period apart belong to different bursts, wherever in its slot each began. */
@@ -340,8 +321,6 @@ static void follow_rate(struct demand_tracker *tracker)
     double elapsed = (double)(tracker->now - step->began);
     double weight = fmin(elapsed / RATE_MEMORY, 1);
 
-    if (step->throttled > 0)
-        tracker->last_throttled = tracker->now;
     tracker->throttled_rate +=
         weight * ((double)step->throttled / elapsed - tracker->throttled_rate);
 }
@@ -371,25 +350,10 @@ void demand_advance(struct demand_tracker *tracker, const struct limit *limit, u
 
 void demand_describe(const struct demand_tracker *tracker, struct workload *workload)
 {
-    struct demand recent = {0};
-
     if (!tracker)
         return;
     workload->demand = allocate(1, sizeof(*workload->demand));
     *workload->demand = tracker->total;
-    if (tracker->now - tracker->last_throttled > RECENT_MINUTES * MINUTE)
-        return;
-    for (size_t i = 0; i < COUNT_OF(tracker->minutes); i++) {
-        const struct minute *minute = &tracker->minutes[i];
-
-        if (minute->number + RECENT_MINUTES < tracker->now / MINUTE)
-            continue;
-        for (size_t k = 0; k < DEMAND_BUCKETS; k++) {
-            recent.met[k] += (uint64_t)minute->met[k];
-            recent.at_least[k] += (uint64_t)minute->at_least[k];
-        }
-    }
-    workload->suggestion = demand_suggest(&recent, workload);
 }
 
 void demand_free(struct demand_tracker *tracker)

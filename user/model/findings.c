@@ -30,7 +30,7 @@ static uint32_t only_if(bool holds, enum finding finding)
 static bool leaves_limit_unused(const struct limit *limit, const struct evidence *evidence)
 {
     if (limit->owner == LIMIT_OWN)
-        return evidence->rates.running < LOW_USE * limit->cores;
+        return !limit->is_inner && evidence->rates.running < LOW_USE * limit->cores;
     return limit->owner == LIMIT_POD && evidence->pod_running < LOW_USE * limit->cores;
 }
 
@@ -57,6 +57,9 @@ uint32_t findings_of_workload(const struct workload *workload, const struct evid
 
     if (strcmp(workload->name.cgroup, OTHER_NAME) == 0)
         return 0;
+    /* It has asked to wait for all others. */
+    if (workload->is_idle)
+        return findings_of_quota(workload, evidence);
     return findings_of_quota(workload, evidence) |
            only_if(workload->pool == POOL_EXCLUSIVE &&
                        verdict_counts(&pinned_rule, behind_others, rates->runnable),
@@ -85,7 +88,7 @@ uint32_t findings_of_daemon(const struct workload *workload, const struct rates 
 {
     return only_if(
         verdict_counts(&starved_rule, rates->contention[SOURCE_NEIGHBOR], rates->runnable) &&
-            is_daemon(workload),
+            is_daemon(workload) && !workload->is_idle,
         FINDING_SYSTEM_STARVED);
 }
 

@@ -145,10 +145,7 @@ static bool is_new_long_wait(struct history *history, const struct snapshot *sna
 
 static bool has_same_settings(const struct history *history, const struct workload *workload)
 {
-    const struct limit *limit = &workload->limit;
-
-    return history->pool == workload->pool && history->limit.owner == limit->owner &&
-           (limit->owner == LIMIT_NONE || history->limit.cores == limit->cores);
+    return history->pool == workload->pool && limits_equal(&history->limit, &workload->limit);
 }
 
 /* A history starts at first sight: what a workload brings along was gathered in an unknown time. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 
@@ -22,6 +23,7 @@ const char *const finding_names[] = {
     "system_starved",
 };
 const char *const bound_names[] = {"", "estimate", "lower"};
+const char *const cause_names[] = {"throttled", "contention"};
 const unsigned pressure_window_seconds[] = {10, 60, 300};
 
 struct snapshot *snapshot_new(void)
@@ -61,15 +63,19 @@ void snapshot_unref(struct snapshot *snapshot)
         name_free(&snapshot->workloads[i].name);
         free(snapshot->workloads[i].uid);
         free(snapshot->workloads[i].demand);
+        free(snapshot->workloads[i].quota_cgroup);
     }
     for (size_t i = 0; i < snapshot->group_count; i++)
         free_group(&snapshot->groups[i]);
+    for (size_t i = 0; i < snapshot->level_count; i++)
+        free(snapshot->levels[i].cgroup);
     for (size_t i = 0; i < snapshot->map_count; i++)
         free(snapshot->maps[i].name);
     free_counts(snapshot->namespace_inflicted, snapshot->namespace_count);
     free_counts(snapshot->lost_events, snapshot->lost_event_count);
     free(snapshot->workloads);
     free(snapshot->groups);
+    free(snapshot->levels);
     free(snapshot->maps);
     free(snapshot->node_name);
     free(snapshot->version);
@@ -135,6 +141,50 @@ void times_add(struct times *sum, const struct times *more)
     sum->wakeup += more->wakeup;
     for (int source = 0; source < SOURCE_COUNT; source++)
         sum->contention[source] += more->contention[source];
+}
+
+static void merge(uint64_t *sum, uint64_t more, int sign)
+{
+    *sum = sign > 0 ? *sum + more : *sum - MIN(*sum, more);
+}
+
+void rhythm_merge(struct rhythm *sum, const struct rhythm *more, int sign)
+{
+    merge(&sum->sleeps, more->sleeps, sign);
+    merge(&sum->late_work, more->late_work, sign);
+    merge(&sum->stops, more->stops, sign);
+    merge(&sum->stopped_runners, more->stopped_runners, sign);
+    merge(&sum->stopped_sleepers, more->stopped_sleepers, sign);
+    merge(&sum->real_time, more->real_time, sign);
+    merge(&sum->exhausted, more->exhausted, sign);
+    merge(&sum->counted, more->counted, sign);
+}
+
+bool limits_equal(const struct limit *one, const struct limit *other)
+{
+    return one->owner == other->owner && one->burst == other->burst &&
+           (one->owner == LIMIT_NONE || one->cores == other->cores);
+}
+
+bool shares_quota(const struct workload *workload, const struct workload *other)
+{
+    if (workload->limit.owner == LIMIT_ANCESTOR && workload->quota_cgroup && other->quota_cgroup)
+        return strcmp(workload->quota_cgroup, other->quota_cgroup) == 0;
+    /* An older agent gives no path, and none is known above the agent's cgroup root. */
+    if (workload->limit.owner == LIMIT_ANCESTOR && other->limit.owner == LIMIT_ANCESTOR &&
+        workload->limit.cores == other->limit.cores)
+        return !workload->quota_cgroup && !other->quota_cgroup;
+    return workload == other ||
+           (limit_is_shared(&workload->limit) && workload->group == other->group);
+}
+
+unsigned usable_cpus(const struct snapshot *snapshot, const struct workload *workload)
+{
+    unsigned all = 0;
+
+    for (int pool = 0; pool < POOL_COUNT; pool++)
+        all += snapshot->node.pools[pool].cpus;
+    return limit_is_shared(&workload->limit) ? all : workload->cpus;
 }
 
 enum pool node_pool(const struct node *node)

@@ -49,7 +49,7 @@ enum pool {
     POOL_COUNT,
 };
 
-/* Whose quota is the tightest over a workload. */
+/* Whose quota it is. */
 enum limit_owner {
     LIMIT_NONE,
     LIMIT_OWN,
@@ -81,6 +81,13 @@ enum bound {
     BOUND_COUNT,
 };
 
+/* What a workload at severity `high` loses most to. */
+enum cause {
+    CAUSE_THROTTLED,
+    CAUSE_CONTENTION,
+    CAUSE_COUNT,
+};
+
 /* How each value is spelled in labels and JSON. */
 extern const char *const source_names[SOURCE_COUNT];
 extern const char *const kind_names[KIND_COUNT];
@@ -89,6 +96,7 @@ extern const char *const pool_names[POOL_COUNT];
 extern const char *const limit_owner_names[LIMIT_OWNER_COUNT];
 extern const char *const finding_names[FINDING_COUNT];
 extern const char *const bound_names[BOUND_COUNT];
+extern const char *const cause_names[CAUSE_COUNT];
 
 /* The four labels of a series. Those that do not apply are empty. */
 struct name {
@@ -116,10 +124,34 @@ struct histogram {
     uint64_t sum;
 };
 
+/* The quota that has run out most lately, or else the tightest. */
 struct limit {
     enum limit_owner owner;
     double cores;    /* NAN without a quota */
     uint64_t period; /* of that quota */
+    uint64_t burst;
+    double tightest; /* see limit_tightest(); 0 where that is `cores` */
+    bool is_inner;   /* it is on a cgroup inside the workload, which counts as its own */
+};
+
+/* How a workload's threads slept and were stopped. */
+struct rhythm {
+    uint64_t sleeps;
+    uint64_t late_work;        /* in bursts that had waited 50 ms longer than they had run */
+    uint64_t stops;            /* finished waits for a quota */
+    uint64_t stopped_runners;  /* threads that ran when the quota was gone */
+    uint64_t stopped_sleepers; /* those of them that have often slept */
+    uint64_t real_time;        /* running that no quota or weight binds */
+    uint64_t exhausted;        /* the length of the periods in which its quota ran out */
+    uint64_t counted;          /* out of so much time */
+};
+
+/* What it did when last it worked in bursts, and nothing held it back. */
+struct calm {
+    double cores;   /* 0: that was never seen */
+    double burst;   /* seconds from wakeup to sleep, on average */
+    double clump;   /* the variance of a second's work, over its mean; 0: not known */
+    double backlog; /* seconds for which it has now hardly slept */
 };
 
 /* Bucket i stands for a limit of DEMAND_FIRST_CORES * 2^(i / DEMAND_STEPS) cores. */
@@ -145,13 +177,18 @@ struct workload {
     enum kind kind;
     enum qos qos;
     char *uid;
-    bool alive; /* false while it lingers after deletion: counters only, no gauges */
+    bool alive;   /* false while it lingers after deletion: counters only, no gauges */
+    bool is_idle; /* it, or a cgroup above it, has cpu.idle */
 
     struct times times;
     uint64_t inflicted;
     uint64_t reserved_running;
 
+    struct rhythm rhythm;
+    struct calm calm;
+
     struct limit limit;
+    char *quota_cgroup; /* the path of one that is above its pod or inside it, or NULL */
     double cpu_weight;
     enum pool pool;
     unsigned cpus; /* how many it may use */
@@ -170,6 +207,13 @@ struct blame {
     uint64_t series;     /* that series' value: the time since it was listed */
 };
 
+/* A cgroup's standing among its siblings. */
+struct level {
+    char *cgroup;  /* NULL for a group's own */
+    double weight; /* on cgroup v2's scale, but not rounded; 0: not known */
+    size_t parent; /* 1 + an index into snapshot.levels, before this one; 0 below the root */
+};
+
 /* A pod, or a workload outside any pod: what `self` means, and the unit of blame. */
 struct group {
     struct name name; /* `container` is empty */
@@ -179,6 +223,9 @@ struct group {
     struct blame *blames;
     size_t blame_count;
     uint64_t unlisted_blame; /* the series of the culprit `_other` */
+    struct level level;
+    uint64_t severe[CAUSE_COUNT]; /* wall time at severity `high` */
+    double suggested_request;     /* cores, from the last 5 minutes; 0: none */
 };
 
 /* A counter with one label. */
@@ -232,6 +279,9 @@ struct snapshot {
     unsigned cgroup_version;
     bool has_stolen; /* the kernel accounts for steal or interrupt time */
     bool has_split;  /* false: only running, stolen and the sum of all states are known */
+    /* The kernel gave no way to find the threads that already waited when the agent started. */
+    bool is_incomplete;
+    bool has_rhythm; /* an older agent has none, nor calm, levels or severity */
 
     uint64_t start_time; /* on the wall clock; it identifies the agent process */
     uint64_t time;       /* on the wall clock, for display only */
@@ -242,6 +292,8 @@ struct snapshot {
     size_t workload_count;
     struct group *groups; /* in order of serial */
     size_t group_count;
+    struct level *levels; /* the cgroups above groups */
+    size_t level_count;
     struct named_count *namespace_inflicted;
     size_t namespace_count;
     struct named_count *lost_events; /* by reason */
@@ -268,6 +320,28 @@ void name_free(struct name *name);
 uint64_t times_contention(const struct times *times);
 uint64_t times_runnable(const struct times *times);
 void times_add(struct times *sum, const struct times *more);
+
+/* `sign` is 1, or -1 for the gain since `more`, which stops at 0. */
+void rhythm_merge(struct rhythm *sum, const struct rhythm *more, int sign);
+
+/* The cores of the tightest quota over the whole workload, or NAN. */
+static inline double limit_tightest(const struct limit *limit)
+{
+    return limit->tightest != 0 ? limit->tightest : limit->cores;
+}
+
+static inline bool limit_is_shared(const struct limit *limit)
+{
+    return limit->owner == LIMIT_POD || limit->owner == LIMIT_ANCESTOR;
+}
+
+/* Whether both are the same quota, with the same setting. */
+bool limits_equal(const struct limit *one, const struct limit *other);
+
+/* Whether the quota that bites the first is over the second too, as far as a snapshot tells. */
+bool shares_quota(const struct workload *workload, const struct workload *other);
+/* The CPUs that all under a workload's quota may use, or 0 if that is not known. */
+unsigned usable_cpus(const struct snapshot *snapshot, const struct workload *workload);
 
 /* The pool whose pressure is "the node's": shared, or reserved when that is empty. */
 enum pool node_pool(const struct node *node);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -75,7 +76,7 @@ static void add_workload(struct view *view, const struct workload *after,
         .qos = after->qos,
         .alive = after->alive,
         .rates = rates,
-        .limit_cores = after->alive ? after->limit.cores : NAN,
+        .limit_cores = after->alive ? limit_tightest(&after->limit) : NAN,
         .verdict = verdict_of(rule, &rates),
         .findings = after->findings,
     };
@@ -96,7 +97,7 @@ static double group_limit(const struct view_group *group)
         if (!row->alive || strcmp(row->name->container, SANDBOX_NAME) == 0)
             continue;
         own += row->limit_cores;
-        if (row->after->limit.owner != LIMIT_OWN)
+        if (row->after->limit.owner != LIMIT_OWN && row->after->limit.tightest == 0)
             shared = fmin(shared, row->limit_cores);
     }
     return own > 0 ? fmin(own, shared) : shared;
@@ -156,6 +157,22 @@ static void add_culprits(struct view_group *group, const struct group *before,
     rank_parties(group->culprits, group->culprit_count, rates_contention(&group->sum.rates));
 }
 
+struct usage row_usage(const struct view *view, const struct row *row)
+{
+    return usage_between(row->before, row->after, interval_of(view));
+}
+
+static void judge_severity(const struct view *view, struct view_group *group)
+{
+    for (size_t i = 0; i < group->member_count; i++) {
+        struct row *row = group->members[i];
+        struct usage usage = row_usage(view, row);
+
+        row->severity = severity_of(&usage, row->after->is_idle, group->contention_waits.p99);
+        group->sum.severity = MAX(group->sum.severity, row->severity);
+    }
+}
+
 static void finish_group(const struct view *view, struct view_group *group,
                          const struct group *after, const struct verdict_rule *rule)
 {
@@ -170,6 +187,8 @@ static void finish_group(const struct view *view, struct view_group *group,
         waits_between(before ? &before->throttled_latency : NULL, &after->throttled_latency);
     if (view->later->has_split)
         add_culprits(group, before, after, interval_of(view));
+    if (view->later->has_split && view->later->has_rhythm)
+        judge_severity(view, group);
 }
 
 struct named_group {
@@ -245,6 +264,8 @@ void view_free(struct view *view)
         free(view->groups[i].members);
         free(view->groups[i].culprits);
         free(view->groups[i].victims);
+        thread_report_free(view->groups[i].threads);
+        free(view->groups[i].no_threads);
     }
     free(view->groups);
     free(view->workloads);
@@ -256,6 +277,17 @@ void view_free(struct view *view)
 void view_release(struct view **view)
 {
     view_free(TAKE(*view));
+}
+
+const struct row *view_row_named(const struct view *view, const struct name *name)
+{
+    for (size_t i = 0; view && i < view->group_count; i++)
+        if (name_compare(view->groups[i].sum.name, name) == 0)
+            return &view->groups[i].sum;
+    for (size_t i = 0; view && i < view->workload_count; i++)
+        if (name_compare(view->workloads[i].name, name) == 0)
+            return &view->workloads[i];
+    return NULL;
 }
 
 size_t row_chief_culprits(const struct row *row)
@@ -274,7 +306,7 @@ size_t row_chief_culprits(const struct row *row)
 
 bool row_hides_trouble(const struct row *row)
 {
-    if (row->after || row->verdict != VERDICT_OK)
+    if (row->after || row->is_task || row->verdict != VERDICT_OK)
         return false;
     for (size_t i = 0; i < row->group->member_count; i++)
         if (row->group->members[i]->verdict != VERDICT_OK)

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "model/rates.h"
+#include "model/severity.h"
 #include "model/snapshot.h"
+#include "model/threads/report.h"
 #include "model/verdict.h"
 
 struct view_group;
@@ -19,9 +21,12 @@ struct row {
     enum kind kind;
     enum qos qos;
     bool alive;
+    /* It is some of a workload's threads. Their contention has no source, and is kept as `self`. */
+    bool is_task;
     struct rates rates;
     double limit_cores; /* NAN without one; a pod has one if all its containers do */
     enum verdict verdict;
+    enum severity severity; /* a sum has its worst workload's */
     uint32_t findings;
     struct suggestion suggestion; /* none, unless the view's user works one out */
 };
@@ -45,6 +50,9 @@ struct view_group {
     size_t victim_count;
     struct waits contention_waits;
     struct waits throttled_waits;
+    /* If the view's user watches the group, one of these. The view frees them. */
+    struct thread_report *threads;
+    char *no_threads; /* why there is no report */
 };
 
 struct view {
@@ -66,6 +74,12 @@ struct view *view_new(struct snapshot *earlier, struct snapshot *later,
 void view_free(struct view *view);
 /* For AUTO(). */
 void view_release(struct view **view);
+
+/* A group's sum, or else a workload. NULL if the view has neither, or is NULL. */
+const struct row *view_row_named(const struct view *view, const struct name *name);
+
+/* Of a workload's row. */
+struct usage row_usage(const struct view *view, const struct row *row);
 
 #define CHIEF_CULPRITS 5
 #define CHIEF_CULPRIT_FLOOR 0.001 /* seconds per second */

@@ -68,17 +68,17 @@ static double contention_of(const struct row *row)
 
 static double self_of(const struct row *row)
 {
-    return row->rates.contention[SOURCE_SELF];
+    return row->is_task ? NAN : row->rates.contention[SOURCE_SELF];
 }
 
 static double neighbor_of(const struct row *row)
 {
-    return row->rates.contention[SOURCE_NEIGHBOR];
+    return row->is_task ? NAN : row->rates.contention[SOURCE_NEIGHBOR];
 }
 
 static double system_of(const struct row *row)
 {
-    return row->rates.contention[SOURCE_SYSTEM];
+    return row->is_task ? NAN : row->rates.contention[SOURCE_SYSTEM];
 }
 
 static double wakeup_of(const struct row *row)
@@ -99,6 +99,11 @@ static double limit_of(const struct row *row)
 static void add_verdict(const struct row *row, struct buffer *out)
 {
     buffer_add(out, verdict_names[row->verdict]);
+}
+
+static void add_severity(const struct row *row, struct buffer *out)
+{
+    buffer_add(out, severity_names[row->severity]);
 }
 
 static void add_workload(const struct row *row, struct buffer *out)
@@ -130,8 +135,10 @@ static int largest_first(double a, double b)
 
 static int worst_first(const struct row *a, const struct row *b)
 {
-    int order = (a->verdict == VERDICT_OK) - (b->verdict == VERDICT_OK);
+    int order = (int)b->severity - (int)a->severity;
 
+    if (order == 0)
+        order = (a->verdict == VERDICT_OK) - (b->verdict == VERDICT_OK);
     if (order == 0)
         order = row_hides_trouble(b) - row_hides_trouble(a);
     if (order == 0)
@@ -155,12 +162,14 @@ const struct column columns[] = {
     {"self", "the part of contention behind its own pod", 3, .figure = self_of},
     {"neighbor", "the part behind other pods and containers", 3, .figure = neighbor_of},
     {"system", "the part behind daemons, sessions and kernel threads", 3, .figure = system_of},
-    {"wakeup", "free to run, while its CPU was still idle", 3, .figure = wakeup_of},
+    {"wakeup", "queued and free to run, while its CPU was idle", 3, .figure = wakeup_of},
     {"inflicted", "contention that it caused outside its own pod", 1, .figure = inflicted_of},
     {"limit", "the tightest quota over it, in cores", .figure = limit_of},
     {"culprit", "who caused the largest share of its pod's contention", .text = add_culprit},
     {"findings", "what stood out over the last minute", LAST_RANK, .text = add_findings,
      .compare = most_findings_first},
+    {"severity", "whether anyone would notice: none, low or high", 1, .text = add_severity,
+     .compare = worst_first},
 };
 
 _Static_assert(COUNT_OF(columns) == COLUMN_COUNT, "COLUMN_COUNT is out of date");

@@ -16,7 +16,7 @@ struct column {
     int (*compare)(const struct row *a, const struct row *b);
 };
 
-#define COLUMN_COUNT 14
+#define COLUMN_COUNT 15
 #define LAST_RANK 4
 #define DEFAULT_SORT "verdict"
 

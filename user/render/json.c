@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "render/columns.h"
 
 #define DECIMALS 9
 
@@ -95,6 +96,12 @@ void put_seconds(struct json_writer *json, const char *key, uint64_t ns)
     add_decimal(json->out, 0, ns);
 }
 
+void put_microseconds(struct json_writer *json, const char *key, uint64_t ns)
+{
+    start_value(json, key);
+    add_decimal(json->out, ns / MICROSECOND, ns % MICROSECOND * (SECOND / MICROSECOND));
+}
+
 void put_number(struct json_writer *json, const char *key, double value)
 {
     double whole;
@@ -142,6 +149,35 @@ void put_group_name(struct json_writer *json, const struct name *name)
     put_text(json, "namespace", name->namespace);
     put_text(json, "pod", name->pod);
     put_text(json, "cgroup", name->cgroup);
+}
+
+struct indexed_name {
+    const struct name *name;
+    size_t index;
+};
+
+size_t name_index(struct table *names, const struct name *name)
+{
+    AUTO_BUFFER struct buffer key = {0};
+    struct indexed_name *entry;
+
+    format_name_key(name, &key);
+    entry = table_ensure(names, key.data, key.length, sizeof(*entry));
+    if (!entry->name)
+        *entry = (struct indexed_name){name, names->count - 1};
+    return entry->index;
+}
+
+void put_indexed_names(struct json_writer *json, const char *key, const struct table *names,
+                       void (*put)(struct json_writer *, const struct name *))
+{
+    put_array(json, key);
+    TABLE_FOR_EACH(struct indexed_name, entry, names) {
+        put_object(json, NULL);
+        put(json, entry->name);
+        end_object(json);
+    }
+    end_array(json);
 }
 
 void put_findings(struct json_writer *json, uint32_t findings)

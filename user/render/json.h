@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/table.h"
 #include "model/snapshot.h"
 
 /* Start one as {.out = buffer} for each document. */
@@ -24,6 +25,8 @@ void put_bool(struct json_writer *json, const char *key, bool value);
 void put_integer(struct json_writer *json, const char *key, uint64_t value);
 /* Nanoseconds as seconds, with no digit lost. */
 void put_seconds(struct json_writer *json, const char *key, uint64_t ns);
+/* The same as microseconds. */
+void put_microseconds(struct json_writer *json, const char *key, uint64_t ns);
 /* To nine decimals; null unless it is finite. */
 void put_number(struct json_writer *json, const char *key, double value);
 /* The text must be valid UTF-8, as a snapshot's is. */
@@ -33,6 +36,11 @@ void put_text(struct json_writer *json, const char *key, const char *text);
 void put_name(struct json_writer *json, const struct name *name);
 /* The same without container, for a group or a culprit. */
 void put_group_name(struct json_writer *json, const struct name *name);
+/* The place of `name` in a list of distinct names, which starts zeroed. It keeps the pointer. */
+size_t name_index(struct table *names, const struct name *name);
+/* That list, each name as an object whose members `put` writes. */
+void put_indexed_names(struct json_writer *json, const char *key, const struct table *names,
+                       void (*put)(struct json_writer *, const struct name *));
 /* The member findings: their names. */
 void put_findings(struct json_writer *json, uint32_t findings);
 /* The members suggested_limit_cores and suggested_limit_bound, if there is a suggestion. */

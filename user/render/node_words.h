@@ -6,5 +6,11 @@
 /* Each fits an 80-column line after the finding's name. */
 extern const char *const finding_meanings[FINDING_COUNT];
 
-/* A sentence where PSI is high for a reason other than a shortage of CPU, or NULL. */
-const char *psi_in_words(const struct view *view);
+/* Why a snapshot's figures are incomplete, and the remedy. */
+extern const char incomplete_in_full[];
+
+/*
+ * A line of at most 80 columns, or NULL: that the figures are incomplete, or else that PSI is high
+ * for a reason other than a shortage of CPU, which incomplete figures cannot show.
+ */
+const char *node_remark(const struct view *view);

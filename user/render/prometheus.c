@@ -100,7 +100,8 @@ static void put_states(struct scrape *scrape)
     if (snapshot->has_stolen)
         put_counter(scrape, FIELD(times.stolen),
                     COUNTER("stolen_seconds_total",
-                            "Thread time on a CPU that the hypervisor or an interrupt had taken."));
+                            "Thread time on a CPU that the hypervisor or an interrupt had taken, "
+                            "as far as the kernel accounts for them."));
     if (snapshot->has_split) {
         put_counter(scrape, FIELD(times.throttled),
                     COUNTER("throttled_seconds_total",
@@ -110,7 +111,8 @@ static void put_states(struct scrape *scrape)
                              "Thread time free to run while the CPU ran something else."));
         put_counter(scrape, FIELD(times.wakeup),
                     COUNTER("wakeup_seconds_total",
-                            "Thread time free to run while the CPU was still idle."));
+                            "Thread time queued and free to run while the CPU was idle. It leaves "
+                            "out the time that a CPU takes to wake up."));
     }
     put_counters(scrape, put_runnable,
                  COUNTER("runnable_seconds_total", "Thread time in all states together."));
@@ -170,6 +172,32 @@ static void put_blame(struct exposition *page, const struct snapshot *snapshot)
     }
 }
 
+static void put_outlook(struct exposition *page, const struct snapshot *snapshot)
+{
+    family_begin(page, COUNTER("severe_seconds_total",
+                               "Wall time that a pod spent at severity high, by its chief cause."));
+    for (size_t i = 0; i < snapshot->group_count; i++) {
+        AUTO_BUFFER struct buffer labels = name_labels(&snapshot->groups[i].name);
+
+        for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+            begin_for(page, NULL, &labels);
+            sample_label(page, "cause", cause_names[cause]);
+            sample_end_seconds(page, snapshot->groups[i].severe[cause]);
+        }
+    }
+    family_begin(page,
+                 GAUGE("suggested_request_cores",
+                       "A CPU request that would end most of a pod's waiting behind others."));
+    for (size_t i = 0; i < snapshot->group_count; i++) {
+        if (snapshot->groups[i].suggested_request > 0) {
+            AUTO_BUFFER struct buffer labels = name_labels(&snapshot->groups[i].name);
+
+            begin_for(page, NULL, &labels);
+            sample_end_number(page, snapshot->groups[i].suggested_request);
+        }
+    }
+}
+
 /* `field` is the offset of a histogram in struct group. */
 static void put_histograms(struct exposition *page, const struct snapshot *snapshot, size_t field,
                            struct family family)
@@ -201,11 +229,11 @@ static void put_histograms(struct exposition *page, const struct snapshot *snaps
 static void put_limit(struct exposition *page, const struct workload *workload,
                       const struct buffer *labels)
 {
-    if (workload->limit.owner == LIMIT_NONE || !isfinite(workload->limit.cores) ||
+    if (workload->limit.owner == LIMIT_NONE || !isfinite(limit_tightest(&workload->limit)) ||
         strcmp(workload->name.container, SANDBOX_NAME) == 0)
         return;
     begin_for(page, NULL, labels);
-    sample_end_number(page, workload->limit.cores);
+    sample_end_number(page, limit_tightest(&workload->limit));
 }
 
 static void put_suggestion(struct exposition *page, const struct workload *workload,
@@ -291,6 +319,8 @@ void render_prometheus(const struct snapshot *snapshot, const struct prometheus_
                        HISTOGRAM("throttled_latency_seconds",
                                  "The throttling in each finished wait that had any."));
     }
+    if (snapshot->has_split && snapshot->has_rhythm)
+        put_outlook(&scrape.page, snapshot);
     put_descriptions(&scrape);
     put_node_metrics(&scrape.page, snapshot);
     put_agent_metrics(&scrape.page, snapshot);

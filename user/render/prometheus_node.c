@@ -103,6 +103,15 @@ static void put_build_info(struct exposition *page, const struct snapshot *snaps
     sample_end_count(page, 1);
 }
 
+static void put_incomplete(struct exposition *page)
+{
+    family_begin(page, GAUGE("figures_incomplete",
+                             "1 where the agent could not find the threads that were already "
+                             "waiting when it started. Otherwise absent."));
+    sample_begin(page, NULL);
+    sample_end_count(page, 1);
+}
+
 static void put_lost_events(struct exposition *page, const struct snapshot *snapshot)
 {
     family_begin(page, COUNTER("lost_events_total",
@@ -162,6 +171,8 @@ static void put_process(struct exposition *page, const struct snapshot *snapshot
 void put_agent_metrics(struct exposition *page, const struct snapshot *snapshot)
 {
     put_build_info(page, snapshot);
+    if (snapshot->is_incomplete)
+        put_incomplete(page);
     put_lost_events(page, snapshot);
     put_map_gauge(page, snapshot, offsetof(struct map_usage, entries),
                   GAUGE("bpf_map_entries", "Entries in use in a BPF map."));

@@ -1,7 +1,6 @@
 #include "render/snapshot_json.h"
 
 #include "base/table.h"
-#include "render/columns.h"
 #include "render/json.h"
 
 static void put_counter(struct json_writer *json, const char *key, uint64_t ns, bool known)
@@ -77,6 +76,51 @@ static void put_demand_buckets(struct json_writer *json, const char *key,
     end_array(json);
 }
 
+/* `limit_cores` is the tightest quota, and these are of the one that bites. */
+static void put_quota(struct json_writer *json, const struct workload *workload)
+{
+    const struct limit *limit = &workload->limit;
+
+    put_number(json, "limit_cores", limit_tightest(limit));
+    if (limit->owner == LIMIT_NONE)
+        return;
+    put_text(json, "limit_owner", limit_owner_names[limit->owner]);
+    put_seconds(json, "limit_period", limit->period);
+    if (limit->tightest != 0)
+        put_number(json, "biting_cores", limit->cores);
+    if (limit->burst > 0)
+        put_seconds(json, "limit_burst", limit->burst);
+    if (workload->quota_cgroup)
+        put_text(json, "limit_cgroup", workload->quota_cgroup);
+}
+
+/* A snapshot is read every second, so these go without their names. */
+static void put_rhythm(struct json_writer *json, const struct workload *workload)
+{
+    const struct rhythm *rhythm = &workload->rhythm;
+
+    put_array(json, "rhythm");
+    put_integer(json, NULL, rhythm->sleeps);
+    put_seconds(json, NULL, rhythm->late_work);
+    put_integer(json, NULL, rhythm->stops);
+    put_integer(json, NULL, rhythm->stopped_runners);
+    put_integer(json, NULL, rhythm->stopped_sleepers);
+    put_seconds(json, NULL, rhythm->real_time);
+    put_seconds(json, NULL, rhythm->exhausted);
+    put_seconds(json, NULL, rhythm->counted);
+    end_array(json);
+    if (workload->calm.cores > 0) {
+        put_array(json, "calm");
+        put_number(json, NULL, workload->calm.cores);
+        put_number(json, NULL, workload->calm.burst);
+        put_number(json, NULL, workload->calm.clump);
+        put_number(json, NULL, workload->calm.backlog);
+        end_array(json);
+    }
+    if (workload->is_idle)
+        put_bool(json, "is_idle", true);
+}
+
 static void put_workload(struct json_writer *json, const struct snapshot *snapshot,
                          const struct workload *workload)
 {
@@ -91,11 +135,9 @@ static void put_workload(struct json_writer *json, const struct snapshot *snapsh
     put_times(json, snapshot, &workload->times);
     put_counter(json, "inflicted", workload->inflicted, snapshot->has_split);
     put_seconds(json, "reserved_running", workload->reserved_running);
-    put_number(json, "limit_cores", workload->limit.cores);
-    if (workload->limit.owner != LIMIT_NONE) {
-        put_text(json, "limit_owner", limit_owner_names[workload->limit.owner]);
-        put_seconds(json, "limit_period", workload->limit.period);
-    }
+    put_quota(json, workload);
+    if (snapshot->has_rhythm)
+        put_rhythm(json, workload);
     put_number(json, "cpu_weight", workload->cpu_weight);
     put_text(json, "cpu_pool", pool_names[workload->pool]);
     put_integer(json, "cpus", workload->cpus);
@@ -129,39 +171,52 @@ static void put_histogram(struct json_writer *json, const char *key,
 }
 
 /* On a crowded node each culprit has many victims, so its name is written once and indexed. */
-struct culprit_entry {
-    const struct name *name;
-    size_t index;
-};
-
-static size_t culprit_index(struct table *culprits, struct buffer *key, const struct name *name)
-{
-    struct culprit_entry *entry;
-
-    key->length = 0;
-    format_name_key(name, key);
-    entry = table_ensure(culprits, key->data, key->length, sizeof(*entry));
-    if (!entry->name)
-        *entry = (struct culprit_entry){name, culprits->count - 1};
-    return entry->index;
-}
-
 static void put_blames(struct json_writer *json, const struct group *group, struct table *culprits)
 {
-    AUTO_BUFFER struct buffer key = {0};
-
     put_array(json, "blames");
     for (size_t i = 0; i < group->blame_count; i++) {
         const struct blame *blame = &group->blames[i];
 
         put_array(json, NULL);
-        put_integer(json, NULL, culprit_index(culprits, &key, &blame->culprit));
+        put_integer(json, NULL, name_index(culprits, &blame->culprit));
         put_integer(json, NULL, blame->serial);
         put_seconds(json, NULL, blame->total);
         put_counter(json, NULL, blame->series, blame->listed);
         end_array(json);
     }
     end_array(json);
+}
+
+static void put_level(struct json_writer *json, const struct level *level)
+{
+    if (level->weight > 0)
+        put_number(json, "weight", level->weight);
+    if (level->parent > 0)
+        put_integer(json, "parent", level->parent - 1);
+}
+
+static void put_levels(struct json_writer *json, const struct snapshot *snapshot)
+{
+    put_array(json, "levels");
+    for (size_t i = 0; i < snapshot->level_count; i++) {
+        put_object(json, NULL);
+        put_text(json, "cgroup", snapshot->levels[i].cgroup);
+        put_level(json, &snapshot->levels[i]);
+        end_object(json);
+    }
+    end_array(json);
+}
+
+static void put_outlook(struct json_writer *json, const struct group *group)
+{
+    if (group->severe[CAUSE_THROTTLED] > 0 || group->severe[CAUSE_CONTENTION] > 0) {
+        put_object(json, "severe");
+        for (int cause = 0; cause < CAUSE_COUNT; cause++)
+            put_seconds(json, cause_names[cause], group->severe[cause]);
+        end_object(json);
+    }
+    if (group->suggested_request > 0)
+        put_number(json, "suggested_request_cores", group->suggested_request);
 }
 
 static void put_groups(struct json_writer *json, const struct snapshot *snapshot)
@@ -180,18 +235,12 @@ static void put_groups(struct json_writer *json, const struct snapshot *snapshot
         if (group->blame_count > 0)
             put_blames(json, group, &culprits);
         put_counter(json, "unlisted_blame", group->unlisted_blame, snapshot->has_split);
+        put_level(json, &group->level);
+        put_outlook(json, group);
         end_object(json);
     }
     end_array(json);
-
-    put_array(json, "culprits");
-    for (const struct culprit_entry *entry = table_first(&culprits); entry;
-         entry = table_next(entry)) {
-        put_object(json, NULL);
-        put_group_name(json, entry->name);
-        end_object(json);
-    }
-    end_array(json);
+    put_indexed_names(json, "culprits", &culprits, put_group_name);
 }
 
 static void put_named_counts(struct json_writer *json, const struct snapshot *snapshot)
@@ -250,6 +299,7 @@ void render_snapshot_json(const struct snapshot *snapshot, struct buffer *out)
     put_text(&json, "throttle_source", snapshot->throttle_source);
     put_bool(&json, "has_stolen", snapshot->has_stolen);
     put_bool(&json, "has_split", snapshot->has_split);
+    put_bool(&json, "is_incomplete", snapshot->is_incomplete);
     put_seconds(&json, "start_time", snapshot->start_time);
     put_seconds(&json, "time", snapshot->time);
     put_seconds(&json, "uptime_seconds", snapshot->uptime);
@@ -259,6 +309,8 @@ void render_snapshot_json(const struct snapshot *snapshot, struct buffer *out)
         put_workload(&json, snapshot, &snapshot->workloads[i]);
     end_array(&json);
     put_groups(&json, snapshot);
+    if (snapshot->has_rhythm)
+        put_levels(&json, snapshot);
     put_named_counts(&json, snapshot);
     put_agent_usage(&json, snapshot);
     end_object(&json);

@@ -3,24 +3,81 @@
 #include <math.h>
 
 #include "render/json.h"
+#include "render/processes_json.h"
 #include "render/timestamp.h"
 
-static void put_culprits(struct json_writer *json, const struct row *row)
+static void put_culprits(struct json_writer *json, const struct row *row,
+                         const struct thread_report *threads)
 {
     size_t count = row_chief_culprits(row);
 
     put_array(json, "culprits");
     for (size_t i = 0; i < count; i++) {
+        const struct culprit_entry *seen = culprit_named(threads, row->group->culprits[i].name);
+
         put_object(json, NULL);
         put_group_name(json, row->group->culprits[i].name);
         put_number(json, "share", row->group->culprits[i].share);
+        if (seen)
+            put_culprit_processes(json, seen);
         end_object(json);
     }
     end_array(json);
 }
 
-static void put_row(struct json_writer *json, const struct row *row)
+/* A prediction is for all under one quota, and a workload has its part of that. */
+static void put_choice(struct json_writer *json, const struct row *row, const struct usage *whole,
+                       const struct choice *choice)
 {
+    const struct prediction *prediction = &choice->prediction;
+    double contention = whole->self + whole->others;
+
+    put_object(json, NULL);
+    put_text(json, "change", change_names[choice->change]);
+    put_number(json, choice->change == CHANGE_WEIGHT ? "value" : "cores", choice->value);
+    put_number(json, "throttled",
+               prediction->throttled *
+                   (whole->throttled > 0 ? row->rates.throttled / whole->throttled : 1));
+    put_number(json, "contention",
+               prediction->contention *
+                   (contention > 0 ? rates_contention(&row->rates) / contention : 1));
+    put_number(json, "p99_wait_seconds", prediction->p99_wait);
+    end_object(json);
+}
+
+static void put_advice(struct json_writer *json, const struct advice *advice, const struct row *row)
+{
+    const struct quota_advice *quota =
+        row->suggestion.bound != BOUND_NONE ? advice_quota_of(advice, row) : NULL;
+    const struct weight_advice *weights = row == advice->most_contended ? &advice->weights : NULL;
+
+    put_suggestion(json, &row->suggestion);
+    if (weights && weights->contest.lever == LEVER_REQUEST) {
+        put_number(json, "suggested_request_cores",
+                   advice_container_request(advice, weights->setting));
+    } else if (weights && weights->setting > 0) {
+        put_object(json, "suggested_weight");
+        put_text(json, "cgroup", weights->contest.cgroup);
+        put_number(json, "value", weights->setting);
+        end_object(json);
+    }
+    put_array(json, "what_if");
+    for (size_t i = 0; quota && i < quota->choices.count; i++)
+        put_choice(json, row, &quota->load.usage, &quota->choices.items[i]);
+    for (size_t i = 0; weights && i < weights->choices.count; i++) {
+        struct choice choice = weights->choices.items[i];
+
+        if (choice.change == CHANGE_REQUEST)
+            choice.value = advice_container_request(advice, choice.value);
+        put_choice(json, row, &weights->load.usage, &choice);
+    }
+    end_array(json);
+}
+
+/* `advice` is NULL for a plain view. */
+static void put_row(struct json_writer *json, const struct row *row, const struct advice *advice)
+{
+    const struct thread_report *threads = advice ? advice->threads : NULL;
     const struct rates *rates = &row->rates;
 
     put_object(json, NULL);
@@ -38,9 +95,32 @@ static void put_row(struct json_writer *json, const struct row *row)
     put_number(json, "inflicted", rates->inflicted);
     put_number(json, "limit_cores", row->limit_cores);
     put_text(json, "verdict", verdict_names[row->verdict]);
+    if (row->severity == SEVERITY_UNKNOWN)
+        put_null(json, "severity");
+    else
+        put_text(json, "severity", severity_names[row->severity]);
     put_findings(json, row->findings);
-    put_culprits(json, row);
-    put_suggestion(json, &row->suggestion);
+    put_culprits(json, row, threads);
+    if (threads && threads->seen > 0)
+        put_processes(json, (struct processes){threads, row->name->container});
+    if (advice)
+        put_advice(json, advice, row);
+    end_object(json);
+}
+
+static void put_head(struct json_writer *json, const struct view *view)
+{
+    char time[TIMESTAMP_SIZE];
+
+    put_text(json, "time", format_timestamp(view->later->time, time));
+    put_number(json, "interval_seconds", view->seconds);
+    put_object(json, "node");
+    put_number(json, "cpus", view->node.cpus > 0 ? (double)view->node.cpus : NAN);
+    put_number(json, "busy", view->node.busy);
+    put_number(json, "pressure", view->node.pressure);
+    put_number(json, "psi", view->node.psi);
+    put_findings(json, view->node.findings);
+    put_bool(json, "is_incomplete", view->later->is_incomplete);
     end_object(json);
 }
 
@@ -48,22 +128,28 @@ void render_view_json(const struct view *view, const struct row *const *rows, si
                       struct buffer *out)
 {
     struct json_writer json = {.out = out};
-    char time[TIMESTAMP_SIZE];
 
     put_object(&json, NULL);
-    put_text(&json, "time", format_timestamp(view->later->time, time));
-    put_number(&json, "interval_seconds", view->seconds);
-    put_object(&json, "node");
-    put_number(&json, "cpus", view->node.cpus > 0 ? (double)view->node.cpus : NAN);
-    put_number(&json, "busy", view->node.busy);
-    put_number(&json, "pressure", view->node.pressure);
-    put_number(&json, "psi", view->node.psi);
-    put_findings(&json, view->node.findings);
-    end_object(&json);
+    put_head(&json, view);
     put_array(&json, "workloads");
     for (size_t i = 0; i < count; i++)
-        put_row(&json, rows[i]);
+        put_row(&json, rows[i], NULL);
     end_array(&json);
+    end_object(&json);
+    buffer_add(out, "\n");
+}
+
+void render_advice_json(const struct advice *advice, struct buffer *out)
+{
+    struct json_writer json = {.out = out};
+
+    put_object(&json, NULL);
+    put_head(&json, advice->view);
+    put_array(&json, "workloads");
+    for (size_t i = 0; i < advice->row_count; i++)
+        put_row(&json, &advice->rows[i], advice);
+    end_array(&json);
+    put_recording(&json, advice->threads, advice->no_threads);
     end_object(&json);
     buffer_add(out, "\n");
 }

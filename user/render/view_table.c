@@ -27,7 +27,7 @@ struct grid {
 static void add_node(const struct view *view, size_t width, struct buffer *out)
 {
     AUTO_BUFFER struct buffer figures = {0};
-    const char *psi = psi_in_words(view);
+    const char *remark = node_remark(view);
     char time[TIMESTAMP_SIZE];
     size_t used;
 
@@ -46,8 +46,8 @@ static void add_node(const struct view *view, size_t width, struct buffer *out)
     buffer_format(out, "%s  ", format_timestamp(view->later->time, time));
     used = TIMESTAMP_SIZE + 1 + terminal_text(view->later->node_name, out) + 2 + figures.length;
     buffer_format(out, "%s%s\n", width > 0 && used > width ? "\n" : "  ", figures.data);
-    if (psi)
-        buffer_format(out, "%s\n", psi);
+    if (remark)
+        buffer_format(out, "%s\n", remark);
     for (int finding = 0; finding < FINDING_COUNT; finding++)
         if (view->node.findings & 1U << finding)
             buffer_format(out, "%s: %s\n", finding_names[finding], finding_meanings[finding]);
@@ -160,6 +160,8 @@ void render_view_table(const struct view *view, const struct row *const *rows, s
         const struct cell *line = &cells[(i + 1) * COLUMN_COUNT];
 
         add_line(&grid, line, out);
+        if (rows[i]->severity == SEVERITY_HIGH)
+            add_footnote(&grid, line, "severity", out);
         if (verdict_has_contention(rows[i]->verdict) && row_chief_culprits(rows[i]) > 0)
             add_footnote(&grid, line, "culprit", out);
         if (rows[i]->findings)

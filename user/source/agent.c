@@ -5,7 +5,6 @@
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -16,7 +15,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "model/findings_tracker.h"
+#include "model/outlook/outlook.h"
 #include "model/registry/registry.h"
 #include "source/cgroup/tree.h"
 #include "source/kernel/kernel.h"
@@ -24,6 +25,7 @@
 #include "source/links.h"
 #include "source/machine.h"
 #include "source/process.h"
+#include "source/recorder.h"
 #include "source/warnings.h"
 
 #define READING_INTERVAL SECOND
@@ -50,6 +52,7 @@ struct agent {
     int root; /* the folder */
     struct cpu_list reserved;
 
+    struct recorder *recorder; /* or NULL */
     pthread_t thread;
     bool has_thread;
     int stop_fd;
@@ -59,6 +62,8 @@ struct agent {
     struct kernel *kernel;
     struct registry *registry;
     struct findings_tracker *findings;
+    struct outlook *outlook;
+    struct trouble trouble;
     struct tree *tree;
     struct links *links;
     struct cpu_list online;
@@ -145,6 +150,7 @@ static void take_reading(struct agent *agent)
     for (size_t i = 0; i < charges.count; i++)
         registry_charge(agent->registry, &charges.items[i]);
     free(charges.items);
+    tree_count_quotas(agent->tree, agent->read_until);
     registry_advance(agent->registry, agent->read_until);
     for (unsigned cpu = 0; cpu < kernel_cpu_count(agent->kernel); cpu++)
         kernel_set_reserved(agent->kernel, cpu, registry_is_reserved(agent->registry, cpu));
@@ -175,6 +181,9 @@ static struct snapshot *diagnose(struct agent *agent)
     if (snapshot->has_split == agent->lacks_split)
         warn_of_scheduler(agent);
     findings_track(agent->findings, snapshot);
+    outlook_track(agent->outlook, snapshot);
+    if (agent->recorder)
+        recorder_look_back(agent->recorder, trouble_find(&agent->trouble, snapshot));
     return snapshot;
 }
 
@@ -190,6 +199,7 @@ static struct snapshot *describe(struct agent *agent)
     snapshot->process = process_usage_read();
     machine_read_counters(agent->root, &agent->counters, &snapshot->node);
     registry_describe_blame(agent->registry, snapshot);
+    outlook_suggest(agent->outlook, snapshot);
     return snapshot;
 }
 
@@ -256,8 +266,6 @@ static void *run(void *context)
 
 static int start_thread(struct agent *agent, struct error *error)
 {
-    sigset_t all;
-    sigset_t before;
     int code;
 
     agent->stop_fd = eventfd(0, EFD_CLOEXEC);
@@ -265,15 +273,38 @@ static int start_thread(struct agent *agent, struct error *error)
         return fail(error, -errno, "cannot open a descriptor (%s): raise the limit on open files",
                     strerror(errno));
     atomic_store(&agent->last_round, monotonic_ns());
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    code = pthread_create(&agent->thread, NULL, run, agent);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    code = thread_start(&agent->thread, run, agent);
     if (code != 0)
         return fail(error, -code, "cannot start a thread (%s): raise the limit on processes",
                     strerror(code));
     agent->has_thread = true;
     return 0;
+}
+
+/* It serves the recorder. Time that no snapshot describes would be missing from the findings. */
+static uint64_t read_unless_recent(void *context, uint64_t age)
+{
+    struct agent *agent = context;
+
+    if (monotonic_ns() >= agent->read_until + age) {
+        take_reading(agent);
+        snapshot_unref(diagnose(agent));
+    }
+    return agent->read_until;
+}
+
+static int start_recorder(struct agent *agent, struct error *error)
+{
+    const struct recorder_host host = {
+        .maps = kernel_maps(agent->kernel),
+        .started = agent->started,
+        .lock = &agent->lock,
+        .registry = agent->registry,
+        .read = read_unless_recent,
+        .context = agent,
+    };
+
+    return recorder_start(&host, &agent->recorder, error);
 }
 
 static int open_kernel(struct agent *agent, const struct agent_options *options,
@@ -286,6 +317,7 @@ static int open_kernel(struct agent *agent, const struct agent_options *options,
         .root_id = ROOT_CGROUP_ID,
         .max_cgroups = cgroups > FEWEST_CGROUPS ? cgroups : FEWEST_CGROUPS,
         .max_threads = options->max_threads,
+        .no_threads = options->no_threads,
         .throttle_source = options->throttle_source,
         .btf_path = options->btf_path,
     };
@@ -351,7 +383,8 @@ static int set_up(struct agent *agent, const struct agent_options *options, stru
         return result;
     take_reading(agent);
     snapshot_unref(diagnose(agent));
-    return start_thread(agent, error);
+    result = options->no_threads ? 0 : start_recorder(agent, error);
+    return result < 0 ? result : start_thread(agent, error);
 }
 
 int agent_start(const struct agent_options *options, struct agent **agent, struct error *error)
@@ -366,6 +399,7 @@ int agent_start(const struct agent_options *options, struct agent **agent, struc
     made->node_name = text_printable(options->node_name ? options->node_name : system.nodename);
     made->kernel_release = text_printable(system.release);
     made->findings = findings_tracker_new();
+    made->outlook = outlook_new();
     made->stop_fd = made->root = -1;
     pthread_mutex_init(&made->lock, NULL);
     result = set_up(made, options, error);
@@ -384,10 +418,13 @@ void agent_stop(struct agent *agent)
         eventfd_write(agent->stop_fd, 1);
         pthread_join(agent->thread, NULL);
     }
+    recorder_stop(agent->recorder);
+    trouble_free(&agent->trouble);
     close_pointee(&agent->stop_fd);
     close_pointee(&agent->root);
     snapshot_unref(agent->snapshot);
     findings_tracker_free(agent->findings);
+    outlook_free(agent->outlook);
     links_close(agent->links);
     tree_close(agent->tree);
     registry_free(agent->registry);
@@ -397,6 +434,14 @@ void agent_stop(struct agent *agent)
     free(agent->node_name);
     free(agent->kernel_release);
     free(agent);
+}
+
+int agent_watch(struct agent *agent, const struct watch *watch, struct thread_report **report,
+                struct error *error)
+{
+    if (!agent->recorder)
+        return fail(error, -ENOTSUP, NO_THREADS_TEXT);
+    return recorder_watch(agent->recorder, watch, report, error);
 }
 
 bool agent_is_healthy(const struct agent *agent)

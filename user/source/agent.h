@@ -6,10 +6,13 @@
 
 #include "base/error.h"
 #include "model/snapshot.h"
+#include "model/threads/report.h"
+#include "model/threads/watch.h"
 
 #define DEFAULT_CONTAINER_LOGS_DIR "/var/log/containers"
 #define DEFAULT_MAX_WORKLOADS 2048
 #define DEFAULT_MAX_THREADS 32768
+#define NO_THREADS_TEXT "the agent records no threads: run it without --no-threads"
 
 struct agent;
 
@@ -23,6 +26,7 @@ struct agent_options {
     uint64_t linger;
     unsigned max_workloads;
     unsigned max_threads;
+    bool no_threads;
 };
 
 /* Loads the programs, and starts a thread that follows cgroups and reads every second. */
@@ -32,6 +36,14 @@ void agent_stop(struct agent *agent);
 
 /* The node as it was at most 100 ms ago. The caller unrefs it. Safe from any thread. */
 struct snapshot *agent_snapshot(struct agent *agent);
+
+/*
+ * Records in full for as long as any reader watches. Safe from any thread, and it holds up no
+ * snapshot. The caller frees the report. -ENOTSUP: the agent has `no_threads`. -ENOENT: there is no
+ * such group. -EBUSY: there are MOST_WATCHES already.
+ */
+int agent_watch(struct agent *agent, const struct watch *watch, struct thread_report **report,
+                struct error *error);
 
 /* False when the agent's thread has stopped making readings. It never blocks. */
 bool agent_is_healthy(const struct agent *agent);

@@ -1,21 +1,18 @@
 #include "source/feed.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "source/remote/snapshot_parse.h"
+#include "source/remote/watch_request.h"
 
 #define SNAPSHOT_PATH "/api/v1/snapshot"
 #define REMEDY "check that 'stallsplit serve' runs there, or correct --url"
 #define LINGER_MARGIN (60 * SECOND)
-/*
- * A thread that is throttled when the programs load counts only from its next turn. Two of the
- * usual quota periods let that come before the first snapshot, or the first rates would be too low.
- */
-#define WARM_UP_MS 200
 
 struct feed {
     struct agent *agent;
@@ -45,8 +42,6 @@ int feed_open(const struct feed_options *options, struct feed **feed, struct err
                                  : agent_start(&local, &made->agent, error);
     if (result < 0)
         return result;
-    if (made->agent)
-        poll(NULL, 0, WARM_UP_MS);
     *feed = TAKE(made);
     return 0;
 }
@@ -85,4 +80,21 @@ int feed_read(struct feed *feed, struct snapshot **snapshot, struct error *error
                     client_address(feed->client), cause.text,
                     result == -EPROTONOSUPPORT ? "use the agent's version of stallsplit" : REMEDY);
     return 0;
+}
+
+struct watch feed_new_watch(uint64_t group, uint64_t hold)
+{
+    struct watch watch = {.group = group, .hold = hold};
+
+    if (getrandom(&watch.reader, sizeof(watch.reader), 0) < 0)
+        log_warning("cannot draw a random number: %s", strerror(errno));
+    return watch;
+}
+
+int feed_watch(struct feed *feed, const struct watch *watch, struct thread_report **report,
+               struct error *error)
+{
+    if (feed->agent)
+        return agent_watch(feed->agent, watch, report, error);
+    return watch_request(feed->client, watch, report, error);
 }

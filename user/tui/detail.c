@@ -22,7 +22,7 @@
 #define LEAST_SPARK_SCALE 0.1
 
 /* How a sparkline's cells map to time. */
-struct timeline {
+struct trend_axis {
     double until;
     int step;
     int cells;
@@ -56,6 +56,8 @@ static void describe(const struct row *row, struct buffer *out)
         buffer_add(out, "deleted");
         return;
     }
+    if (row->severity == SEVERITY_HIGH)
+        buffer_add(out, "severity high, ");
     if (row->qos != QOS_NONE)
         buffer_format(out, "%s, ", qos_names[row->qos]);
     if (isnan(row->limit_cores))
@@ -70,14 +72,9 @@ static void describe(const struct row *row, struct buffer *out)
 static void draw_pane_title(const struct row *row, int y)
 {
     AUTO_BUFFER struct buffer facts = {0};
-    struct pen pen = pen_at(y);
 
     describe(row, &facts);
-    pen_repeat(&pen, ink(INK_QUIET), glyph(GLYPH_RULE), 1);
-    pen_text(&pen, A_NORMAL, " ");
-    draw_name(&pen, A_BOLD, row->name, MAX(COLS / 2, COLS - text_cells(facts.data) - 7));
-    pen_format(&pen, A_NORMAL, "  %s ", facts.data);
-    pen_repeat(&pen, ink(INK_QUIET), glyph(GLYPH_RULE), COLS);
+    draw_titled_rule(y, row->name, facts.data);
 }
 
 /* It is also the key to the bars. */
@@ -96,32 +93,32 @@ static void draw_states(const struct row *row, int y)
 }
 
 /* It starts at a cell for each second, and zooms out as there is more to show. */
-static struct timeline timeline_of(const struct screen *screen)
+static struct trend_axis trend_axis_of(const struct screen *screen)
 {
-    struct timeline timeline = {.until = to_seconds(screen->shown_at)};
+    struct trend_axis axis = {.until = to_seconds(screen->shown_at)};
     int room = COLS - LABEL_CELLS - STATISTIC_COUNT * STATISTIC_CELLS;
-    double known = fmin(timeline.until - screen->history.began, HISTORY_SECONDS);
+    double known = fmin(axis.until - screen->history.began, HISTORY_SECONDS);
 
     room = MAX(1, MIN(room, MOST_SPARK_CELLS));
-    timeline.step = MAX(1, (int)ceil(known / room));
-    timeline.cells = MIN(room, HISTORY_SECONDS / timeline.step);
-    return timeline;
+    axis.step = MAX(1, (int)ceil(known / room));
+    axis.cells = MIN(room, HISTORY_SECONDS / axis.step);
+    return axis;
 }
 
-static void draw_trend_headings(const struct timeline *timeline, int y)
+static void draw_trend_headings(const struct trend_axis *axis, int y)
 {
     static const char *const headings[STATISTIC_COUNT] = {"peak", "waits", "p50", "p90", "p99"};
-    int span = timeline->step * timeline->cells;
+    int span = axis->step * axis->cells;
     struct pen pen = pen_at(y);
-    struct pen axis;
+    struct pen scale;
 
     pen_split(&pen, LABEL_CELLS);
-    axis = pen_split(&pen, timeline->cells);
+    scale = pen_split(&pen, axis->cells);
     if (span < 120)
-        pen_format(&axis, ink(INK_QUIET), "%ds ago", span);
+        pen_format(&scale, ink(INK_QUIET), "%ds ago", span);
     else
-        pen_format(&axis, ink(INK_QUIET), "%.2gm ago", span / 60.0);
-    pen_right(&axis, ink(INK_QUIET), "now", pen_room(&axis));
+        pen_format(&scale, ink(INK_QUIET), "%.2gm ago", span / 60.0);
+    pen_right(&scale, ink(INK_QUIET), "now", pen_room(&scale));
     for (int i = 0; i < STATISTIC_COUNT; i++)
         pen_right(&pen, ink(INK_QUIET), headings[i], STATISTIC_CELLS);
 }
@@ -164,16 +161,15 @@ static int draw_trends(const struct screen *screen, const struct row *row, enum 
 {
     static const char *const labels[TREND_COUNT] = {"running", "throttled", "contention"};
     static const enum ink inks[TREND_COUNT] = {INK_RUNNING, INK_THROTTLED, INK_CONTENTION};
-    struct timeline timeline = timeline_of(screen);
+    struct trend_axis axis = trend_axis_of(screen);
     double means[MOST_SPARK_CELLS];
 
-    draw_trend_headings(&timeline, y++);
+    draw_trend_headings(&axis, y++);
     for (enum trend trend = first; trend < TREND_COUNT; trend++) {
         struct pen pen = labelled(y++, labels[trend]);
 
-        history_read(&screen->history, row, trend, timeline.until, timeline.step, means,
-                     timeline.cells);
-        draw_sparkline(&pen, inks[trend], means, timeline.cells);
+        history_read(&screen->history, row, trend, axis.until, axis.step, means, axis.cells);
+        draw_sparkline(&pen, inks[trend], means, axis.cells);
         if (trend != TREND_RUNNING && screen->shown->later->has_split)
             draw_waits(&pen, trend == TREND_THROTTLED ? &row->group->throttled_waits
                                                       : &row->group->contention_waits);
@@ -275,12 +271,18 @@ static void draw_findings(uint32_t findings, int y, int lines)
     }
 }
 
-void draw_detail(const struct screen *screen, const struct row *row, int y, int height)
+void draw_detail(const struct screen *screen, const struct line *line, int y, int height)
 {
+    const struct row *row = line->workload;
     bool is_tall = height == TALL_PANE;
     int end = y + height;
 
     draw_pane_title(row, y++);
+    /* In the table a note has one line, which may cut off its remedy. */
+    if (line->note) {
+        draw_paragraph(y, end - y, A_NORMAL, line->note);
+        return;
+    }
     draw_states(row, y++);
     y = draw_trends(screen, row, is_tall ? TREND_RUNNING : TREND_THROTTLED, y);
     y = draw_blame(row, is_tall, y);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "render/columns.h"
 
@@ -88,6 +89,17 @@ void draw_name(struct pen *pen, attr_t style, const struct name *name, int most_
 
     format_name(name, &text);
     pen_name(pen, style, buffer_text(&text), most_cells);
+}
+
+void draw_titled_rule(int y, const struct name *name, const char *facts)
+{
+    struct pen pen = pen_at(y);
+
+    pen_repeat(&pen, ink(INK_QUIET), glyph(GLYPH_RULE), 1);
+    pen_text(&pen, A_NORMAL, " ");
+    draw_name(&pen, A_BOLD, name, MAX(COLS / 2, COLS - text_cells(facts) - 7));
+    pen_format(&pen, A_NORMAL, "  %s ", facts);
+    pen_repeat(&pen, ink(INK_QUIET), glyph(GLYPH_RULE), COLS);
 }
 
 void draw_parties(struct pen *pen, attr_t style, const struct party *parties, size_t count)

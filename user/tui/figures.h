@@ -32,5 +32,7 @@ attr_t verdict_style(enum verdict verdict);
 void draw_state_bar(struct pen *pen, const struct row *row);
 /* Writes NAMESPACE/POD or the like, in at most `most_cells`. */
 void draw_name(struct pen *pen, attr_t style, const struct name *name, int most_cells);
+/* The first line of a pane. */
+void draw_titled_rule(int y, const struct name *name, const char *facts);
 /* Names with their shares, as many as fit. */
 void draw_parties(struct pen *pen, attr_t style, const struct party *parties, size_t count);

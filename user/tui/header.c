@@ -107,7 +107,7 @@ static void draw_pool(const struct view *view, enum pool pool, int y)
 
 static int draw_notes(const struct view *view, int y)
 {
-    const char *psi = psi_in_words(view);
+    const char *remark = node_remark(view);
 
     for (int finding = 0; finding < FINDING_COUNT; finding++) {
         struct pen pen = pen_at(y);
@@ -119,7 +119,7 @@ static int draw_notes(const struct view *view, int y)
         y++;
     }
     /* The line is kept when it is empty, or the table would jump as PSI hovers. */
-    draw_paragraph(y, 1, ink(INK_THROTTLED) | A_BOLD, psi ? psi : "");
+    draw_paragraph(y, 1, ink(INK_THROTTLED) | A_BOLD, remark ? remark : "");
     return y + 1;
 }
 

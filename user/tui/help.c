@@ -49,12 +49,17 @@ static void draw_column_entry(int *y, const struct column *column)
 /* Draws from line `y`, which may be above the screen, and returns the page's length. */
 static int draw_page(int y)
 {
+    AUTO_FREE char *several = format_text("%s8", glyph(GLYPH_TIMES));
     int first = y--;
 
     draw_section(&y, "Keys");
     for (const struct binding *binding = bindings; binding->act; binding++)
         if (binding->label)
             draw_entry(&y, A_BOLD, binding->label, binding->help);
+    draw_section(&y, "Rows");
+    draw_entry(&y, A_BOLD, "+", "it opens: pod, container or cgroup, process, thread");
+    draw_entry(&y, A_BOLD, "recording", "goes on only while a row is open to its processes");
+    draw_entry(&y, A_BOLD, several, "eight processes or threads of one name, added up");
     draw_section(&y, "Columns, in seconds per second: eight waiting threads make 8");
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         draw_column_entry(&y, &columns[i]);
@@ -64,6 +69,7 @@ static int draw_page(int y)
         draw_entry(&y, verdict_style(verdict), verdict_names[verdict], verdict_meanings[verdict]);
     draw_entry(&y, A_BOLD, "*", "one of its containers is not ok: open the row");
     draw_entry(&y, A_BOLD, "!", "it has findings, which the detail pane names");
+    draw_entry(&y, A_BOLD, "!!", "its severity is high: such rows come first");
     draw_section(&y, "The node");
     draw_entry(&y, A_BOLD, "pressure",
                "share of CPU time with a thread waiting behind an outsider");
@@ -116,6 +122,13 @@ void draw_key_line(struct screen *screen)
         draw_hint(&pen, "any other key", "back");
         return;
     }
+    if (advice_page_is_open(&screen->advice)) {
+        draw_hint(&pen, "Up Down PgUp PgDn", "scroll");
+        draw_hint(&pen, "Space", screen->is_paused ? "go on" : "pause");
+        draw_hint(&pen, "Esc", "back");
+        draw_hint(&pen, "q", "quit");
+        return;
+    }
     pen_right(&end, ink(INK_QUIET), place, pen_room(&end));
     if (screen->is_typing || listing->filter.length > 0)
         draw_filter(screen, &pen, buffer_text(&listing->filter));
@@ -126,6 +139,7 @@ void draw_key_line(struct screen *screen)
     draw_hint(&pen, "/", "filter");
     draw_hint(&pen, "<>", "sort");
     draw_hint(&pen, "Enter", "open");
+    draw_hint(&pen, "e", "explain");
     draw_hint(&pen, "Tab", screen->subject == SUBJECT_PODS ? "culprits" : "pods");
     draw_hint(&pen, "Space", screen->is_paused ? "go on" : "pause");
     draw_hint(&pen, "d", "detail");

@@ -11,10 +11,17 @@
 #define DELETE 0x7f
 #define FAR (INT_MAX / 2)
 
+static void scroll_by(int *scroll, int lines)
+{
+    *scroll = MAX(0, MIN(*scroll + lines, FAR));
+}
+
 static void move_by(struct screen *screen, int lines)
 {
     if (screen->shows_help)
-        screen->help_scroll += lines;
+        scroll_by(&screen->help_scroll, lines);
+    else if (advice_page_is_open(&screen->advice))
+        scroll_by(&screen->advice.scroll, lines);
     else
         listing_move(screen_listing(screen), lines);
 }
@@ -22,7 +29,9 @@ static void move_by(struct screen *screen, int lines)
 static void turn_pages(struct screen *screen, int pages)
 {
     if (screen->shows_help)
-        screen->help_scroll += pages * (LINES - 2);
+        move_by(screen, pages * (LINES - 2));
+    else if (advice_page_is_open(&screen->advice))
+        move_by(screen, pages * screen->advice.height);
     else
         listing_turn_pages(screen_listing(screen), pages);
 }
@@ -33,7 +42,19 @@ static void open_line(struct screen *screen, int how)
     const struct line *line = listing_selected(screen_listing(screen));
 
     if (line)
-        listing_open(screen_listing(screen), how ? how > 0 : !line->is_open && !line->is_child);
+        listing_open(screen_listing(screen), how ? how > 0 : line->can_open && !line->is_open);
+}
+
+static void explain(struct screen *screen, int unused)
+{
+    struct listing *listing = screen_listing(screen);
+
+    (void)unused;
+    if (listing->count == 0)
+        return;
+    /* It counts as a choice, so that the row is still selected afterwards. */
+    listing_move(listing, 0);
+    advice_page_open(&screen->advice, listing_selected(listing)->workload);
 }
 
 static void open_all(struct screen *screen, int open)
@@ -130,8 +151,9 @@ const struct binding bindings[] = {
     {{'\r', '\n', KEY_ENTER}, open_line, 0, "Enter", "open or close a row; also Right and Left"},
     {{KEY_RIGHT, 'l'}, open_line, .argument = 1},
     {{KEY_LEFT, 'h'}, open_line, .argument = -1},
-    {{'+', '='}, open_all, true, "+ -", "open or close all rows"},
+    {{'+', '='}, open_all, true, "+ -", "open all pods, or close all rows"},
     {{'-'}, open_all, .argument = false},
+    {{'e'}, explain, 0, "e", "explain the row's workload, and what to change"},
     {{'\t', 'c'}, toggle, TOGGLE_SUBJECT, "Tab c", "switch between pods and culprits"},
     {{'/'}, begin_filter, true, "/", "filter by part of a name, or by a verdict"},
     {{ESCAPE}, begin_filter, false, "Esc", "clear the filter"},
@@ -192,18 +214,31 @@ static bool edit_filter(struct screen *screen, int key)
     return true;
 }
 
+static bool scrolls(const struct binding *binding)
+{
+    return binding && (binding->act == move_by || binding->act == turn_pages);
+}
+
+/* The others would change a table that is out of sight. */
+static bool works_on_advice_page(const struct binding *binding)
+{
+    if (binding && binding->act == toggle)
+        return binding->argument != TOGGLE_SUBJECT && binding->argument != TOGGLE_DETAIL;
+    return scrolls(binding) || (binding && binding->act == repaint);
+}
+
 void screen_press(struct screen *screen, int key)
 {
     const struct binding *binding = binding_of(key);
-    bool scrolls = binding && (binding->act == move_by || binding->act == turn_pages);
 
     if (key == KEY_RESIZE)
         return;
-    if (screen->shows_help && !scrolls)
+    if (screen->shows_help && !scrolls(binding))
         screen->shows_help = false;
+    else if (advice_page_is_open(&screen->advice) && !works_on_advice_page(binding))
+        advice_page_close(&screen->advice);
     else if ((screen->shows_help || !screen->is_typing || !edit_filter(screen, key)) && binding)
         binding->act(screen, binding->argument);
-    screen->help_scroll = MAX(0, MIN(screen->help_scroll, FAR));
 }
 
 void screen_read_keys(struct screen *screen)

@@ -8,12 +8,14 @@
 #define MARK_CELLS 2 /* before a name */
 #define SHARE_CELLS 3
 #define LEAST_NAME 16
+/* Three branches, the kernel's 15 bytes, and a count. */
+#define THREAD_NAME (MARK_CELLS + 6 + 15 + 5)
 #define GOOD_NAME 44
 #define LEAST_BAR 8
 #define MOST_BAR 24
 #define LEAST_PARTIES 12
 #define GOOD_PARTIES 28
-#define VERDICT_CELLS 10
+#define VERDICT_CELLS 11
 #define FINDINGS_CELLS 27
 
 bool subject_has_column(enum subject subject, const struct column *column)
@@ -51,6 +53,8 @@ static void add_column(struct table_layout *layout, enum subject subject,
         add_field(layout, FIELD_VERDICT, column, text.data, VERDICT_CELLS);
     } else if (column == column_named("culprit")) {
         add_field(layout, FIELD_PARTIES, column, text.data, LEAST_PARTIES);
+    } else if (column == column_named("severity")) {
+        add_field(layout, FIELD_SEVERITY, column, text.data, 0);
     } else {
         add_field(layout, FIELD_FINDINGS, column, text.data, FINDINGS_CELLS);
     }
@@ -86,9 +90,26 @@ static void widen(struct table_layout *layout, enum field_type type, int goal, i
             field->width += MAX(0, MIN(goal - field->width, most));
 }
 
+/* Threads are told apart by their names' ends. The chief culprit is in the detail pane too. */
+static void make_room_for_threads(struct table_layout *layout, const struct listing *listing,
+                                  int width)
+{
+    int kept = 0;
+
+    if (spare_cells(layout, width) < THREAD_NAME - LEAST_NAME) {
+        for (int i = 0; i < layout->count; i++)
+            if (layout->fields[i].type != FIELD_PARTIES ||
+                layout->fields[i].column == listing->sort)
+                layout->fields[kept++] = layout->fields[i];
+        layout->count = kept;
+    }
+    widen(layout, FIELD_NAME, THREAD_NAME, spare_cells(layout, width));
+}
+
 struct table_layout table_layout_for(const struct listing *listing, int width)
 {
-    int name = MARK_CELLS + listing->longest_name;
+    bool has_threads = listing->recorded_count > 0;
+    int name = MAX(MARK_CELLS + listing->longest_name, has_threads ? THREAD_NAME : 0);
     int parties = MIN(name + SHARE_CELLS, GOOD_PARTIES);
     int comfort = MAX(0, MIN(name, GOOD_NAME) - LEAST_NAME) + MAX(0, parties - LEAST_PARTIES);
     struct table_layout layout = tightest(listing, 0, true);
@@ -99,6 +120,8 @@ struct table_layout table_layout_for(const struct listing *listing, int width)
         if (spare_cells(&fuller, width) >= (rank == 0 ? comfort * 3 / 4 : comfort + LEAST_BAR))
             layout = fuller;
     }
+    if (has_threads)
+        make_room_for_threads(&layout, listing, width);
     widen(&layout, FIELD_NAME, MIN(name, GOOD_NAME), (spare_cells(&layout, width) * 2 + 2) / 3);
     widen(&layout, FIELD_PARTIES, parties, spare_cells(&layout, width));
     widen(&layout, FIELD_BAR, MOST_BAR, spare_cells(&layout, width) / 2);

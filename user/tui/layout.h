@@ -10,6 +10,7 @@ enum field_type {
     FIELD_VERDICT,
     FIELD_PARTIES, /* a pod's chief culprit, or a culprit's victims */
     FIELD_FINDINGS,
+    FIELD_SEVERITY,
 };
 
 struct field {

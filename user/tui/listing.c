@@ -1,140 +1,28 @@
 #include "tui/listing.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
-/* Less would show as zero. */
-#define LEAST_INFLICTED 0.0005
-
-static bool passes_filter(const struct listing *listing, const struct row *row)
-{
-    const char *filter = buffer_text(&listing->filter);
-    AUTO_BUFFER struct buffer name = {0};
-
-    if (!filter[0] || strcasecmp(filter, verdict_names[row->verdict]) == 0)
-        return true;
-    format_name(row->name, &name);
-    return strcasestr(buffer_text(&name), filter) != NULL;
-}
-
-static bool is_wanted(const struct listing *listing, const struct row *row)
-{
-    return (!listing->namespace || strcmp(row->name->namespace, listing->namespace) == 0) &&
-           passes_filter(listing, row);
-}
-
-/* A pod is also listed for a container that is wanted, and a culprit for a victim. */
-static bool is_listed(const struct listing *listing, const struct view_group *group)
-{
-    bool is_found = is_wanted(listing, &group->sum);
-
-    if (listing->subject == SUBJECT_PODS) {
-        for (size_t i = 0; !is_found && i < group->member_count; i++)
-            is_found = is_wanted(listing, group->members[i]);
-        return is_found;
-    }
-    for (size_t i = 0; !is_found && i < group->victim_count; i++)
-        is_found = is_wanted(listing, &group->victims[i].group->sum);
-    return is_found && group->sum.rates.inflicted >= LEAST_INFLICTED;
-}
-
-static void sort(const struct listing *listing, const struct row **rows, size_t count)
-{
-    rows_sort(rows, count, listing->sort);
-    if (listing->is_reversed)
-        rows_reverse(rows, count, listing->sort);
-}
-
-static bool is_open(const struct listing *listing, const struct row *parent)
-{
-    AUTO_BUFFER struct buffer key = {0};
-
-    if (listing->exceptions.count == 0)
-        return listing->opens_all;
-    format_name_key(parent->name, &key);
-    return listing->opens_all != (table_find(&listing->exceptions, key.data, key.length) != NULL);
-}
-
-static void make_room_for(struct listing *listing, const struct name *name, size_t indent)
-{
-    size_t length = strlen(name->namespace) + 1 + strlen(name->pod) + strlen(name->cgroup);
-
-    listing->longest_name = MAX(listing->longest_name, (int)(indent + length));
-}
-
-static void add_child(struct listing *listing, const struct row *parent, const struct row *row,
-                      const struct party *victim)
-{
-    *APPEND(listing->lines, listing->count) =
-        (struct line){.parent = parent, .row = row, .victim = victim, .is_child = true};
-    if (victim)
-        make_room_for(listing, row->name, 2);
-}
-
-static void add_containers(struct listing *listing, const struct view_group *group)
-{
-    AUTO_FREE const struct row **rows = allocate(group->member_count, sizeof(struct row *));
-
-    for (size_t i = 0; i < group->member_count; i++)
-        rows[i] = group->members[i];
-    sort(listing, rows, group->member_count);
-    for (size_t i = 0; i < group->member_count; i++)
-        add_child(listing, &group->sum, rows[i], NULL);
-}
-
-static void add_parent(struct listing *listing, const struct row *parent)
-{
-    const struct view_group *group = parent->group;
-    bool is_pod_list = listing->subject == SUBJECT_PODS;
-    struct line line = {.parent = parent, .row = parent};
-
-    line.can_open = is_pod_list ? parent->kind == KIND_POD : group->victim_count > 0;
-    line.is_open = line.can_open && is_open(listing, parent);
-    *APPEND(listing->lines, listing->count) = line;
-    make_room_for(listing, parent->name, 0);
-    if (!line.is_open)
-        return;
-    if (is_pod_list)
-        add_containers(listing, group);
-    for (size_t i = 0; !is_pod_list && i < group->victim_count; i++)
-        add_child(listing, parent, &group->victims[i].group->sum, &group->victims[i]);
-    listing->lines[listing->count - 1].is_last_child = true;
-}
-
-static bool has_key(const struct row *row, const struct buffer *wanted, struct buffer *scratch)
-{
-    scratch->length = 0;
-    format_name_key(row->name, scratch);
-    return scratch->length == wanted->length &&
-           memcmp(scratch->data, wanted->data, wanted->length) == 0;
-}
+#include "tui/tree.h"
 
 static void select_line(struct listing *listing, size_t index)
 {
-    const struct line *line = &listing->lines[index];
+    const struct buffer *key = &listing->lines[index].key;
 
     listing->selected = index;
-    listing->selected_parent.length = listing->selected_child.length = 0;
-    format_name_key(line->parent->name, &listing->selected_parent);
-    if (line->is_child)
-        format_name_key(line->row->name, &listing->selected_child);
+    listing->selected_key.length = 0;
+    buffer_append(&listing->selected_key, key->data, key->length);
 }
 
-/* The line that was selected, else the one that it was under, else `count`. */
+/* The line that was selected, else the nearest that it was under, else `count`. */
 static size_t find_selection(const struct listing *listing)
 {
-    AUTO_BUFFER struct buffer key = {0};
-    const struct line *lines = listing->lines;
-    size_t parent = 0;
+    size_t found = listing->count;
 
-    while (parent < listing->count &&
-           !has_key(lines[parent].parent, &listing->selected_parent, &key))
-        parent++;
-    for (size_t i = parent + 1; i < listing->count && lines[i].is_child; i++)
-        if (has_key(lines[i].row, &listing->selected_child, &key))
-            return i;
-    return parent;
+    for (size_t i = 0; i < listing->count; i++)
+        if (line_leads_to(&listing->lines[i], listing->selected_key.data,
+                          listing->selected_key.length))
+            found = i;
+    return found;
 }
 
 static void restore_selection(struct listing *listing)
@@ -153,30 +41,33 @@ static void restore_selection(struct listing *listing)
     select_line(listing, index);
 }
 
+/* What opens at the foot of the screen scrolls into sight, even if it comes a reading later. */
+static void reveal_children(struct listing *listing)
+{
+    const struct line *lines = listing->lines;
+
+    for (size_t i = listing->selected + 1;
+         i < listing->count && lines[i].depth > lines[listing->selected].depth; i++)
+        if (i >= listing->first_shown + listing->page)
+            listing->first_shown = MIN(listing->selected, i + 1 - listing->page);
+}
+
 void listing_update(struct listing *listing)
 {
-    size_t group_count = listing->view ? listing->view->group_count : 0;
-    AUTO_FREE const struct row **parents = allocate(group_count, sizeof(struct row *));
-    size_t count = 0;
-
-    free(TAKE(listing->lines));
-    listing->count = 0;
-    for (size_t i = 0; i < group_count; i++)
-        if (is_listed(listing, &listing->view->groups[i]))
-            parents[count++] = &listing->view->groups[i].sum;
-    sort(listing, parents, count);
-    for (size_t i = 0; i < count; i++)
-        add_parent(listing, parents[i]);
+    tree_clear(listing);
+    tree_build(listing);
     restore_selection(listing);
+    if (listing->was_just_opened)
+        reveal_children(listing);
 }
 
 void listing_free(struct listing *listing)
 {
-    free(listing->lines);
+    tree_clear(listing);
     buffer_free(&listing->filter);
-    buffer_free(&listing->selected_parent);
-    buffer_free(&listing->selected_child);
+    buffer_free(&listing->selected_key);
     table_free(&listing->exceptions);
+    table_free(&listing->opened);
 }
 
 const struct line *listing_selected(const struct listing *listing)
@@ -194,6 +85,7 @@ void listing_move(struct listing *listing, long lines)
     if (listing->count == 0)
         return;
     listing->was_chosen = true;
+    listing->was_just_opened = false;
     select_line(listing, shifted(listing->selected, lines, listing->count - 1));
 }
 
@@ -205,29 +97,45 @@ void listing_turn_pages(struct listing *listing, long pages)
     listing_move(listing, lines);
 }
 
+/* Closing closes all below too, so that opening it again starts no recording unasked. */
+static void set_open(struct listing *listing, const struct line *line, bool open)
+{
+    const struct buffer *key = &line->key;
+
+    if (line_opens_with_all(listing, line)) {
+        void *exception = table_ensure(&listing->exceptions, key->data, key->length, 1);
+
+        if (open == listing->opens_all)
+            table_remove(&listing->exceptions, exception);
+    } else if (open) {
+        *(size_t *)table_ensure(&listing->opened, key->data, key->length, sizeof(size_t)) =
+            key->length;
+    }
+    TABLE_FOR_EACH(size_t, length, &listing->opened)
+        if (!open && line_leads_to(line, table_key(length), *length))
+            table_remove(&listing->opened, length);
+}
+
 void listing_open(struct listing *listing, bool open)
 {
     const struct line *line = listing_selected(listing);
-    const struct buffer *key = &listing->selected_parent;
-    void *exception;
 
-    if (!line || !(line->can_open || line->is_child))
+    if (line && !open && !line->is_open && line->depth > 0)
+        line = &listing->lines[line->parent];
+    if (!line || !line->can_open)
         return;
-    exception = table_ensure(&listing->exceptions, key->data, key->length, 1);
-    if (open == listing->opens_all)
-        table_remove(&listing->exceptions, exception);
+    set_open(listing, line, open);
     listing->was_chosen = true;
+    listing->was_just_opened = open;
     listing_update(listing);
-    /* What opens at the foot of the screen scrolls into sight. */
-    for (size_t i = listing->selected + 1; i < listing->count && listing->lines[i].is_child; i++)
-        if (i >= listing->first_shown + listing->page)
-            listing->first_shown = MIN(listing->selected, i + 1 - listing->page);
 }
 
 void listing_open_all(struct listing *listing, bool open)
 {
     listing->opens_all = open;
     table_free(&listing->exceptions);
+    if (!open)
+        table_free(&listing->opened);
     listing_update(listing);
 }
 

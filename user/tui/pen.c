@@ -61,16 +61,24 @@ struct pen pen_split(struct pen *pen, int width)
     return part;
 }
 
+/* How many characters from `first` on fit in `width` cells. `used` gets their cells. */
+static int count_fitting(const struct cells *cells, int first, int width, int *used)
+{
+    int count = 0;
+
+    *used = 0;
+    while (first + count < cells->count &&
+           *used + wcwidth(cells->characters[first + count]) <= width)
+        *used += wcwidth(cells->characters[first + count++]);
+    return count;
+}
+
 /* Writes characters from `first` on while they fit in `width` cells. */
 static void put(struct pen *pen, attr_t style, const struct cells *cells, int first, int width)
 {
-    int count = 0;
-    int used = 0;
+    int used;
+    int count = count_fitting(cells, first, MIN(width, pen_room(pen)), &used);
 
-    width = MIN(width, pen_room(pen));
-    while (first + count < cells->count &&
-           used + wcwidth(cells->characters[first + count]) <= width)
-        used += wcwidth(cells->characters[first + count++]);
     if (used == 0)
         return;
     attrset(pen->override ? pen->override : style);
@@ -160,5 +168,23 @@ int draw_paragraph(int y, int most_lines, attr_t style, const char *text)
         pen_text(&pen, style, rest);
         rest = blank ? blank + 1 : strchr(rest, '\0');
     }
+    return y;
+}
+
+int draw_folded(int y, int top, int end, const char *text)
+{
+    AUTO(cells_free) struct cells cells = cells_of(text);
+    int first = 0;
+
+    do {
+        struct pen pen = pen_at(y);
+        int used;
+        int count = count_fitting(&cells, first, COLS, &used);
+
+        if (y >= top && y < end)
+            put(&pen, A_NORMAL, &cells, first, COLS);
+        first += MAX(1, count);
+        y++;
+    } while (first < cells.count);
     return y;
 }

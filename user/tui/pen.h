@@ -30,5 +30,7 @@ void pen_finish(struct pen *pen);
 
 /* Breaks the text at blanks over at most `most_lines` lines from `y`. Returns the next line. */
 int draw_paragraph(int y, int most_lines, attr_t style, const char *text);
+/* The same, but it breaks anywhere, loses nothing, and leaves out lines not from `top` to `end`. */
+int draw_folded(int y, int top, int end, const char *text);
 
 int text_cells(const char *text);

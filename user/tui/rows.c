@@ -5,6 +5,7 @@
 
 #include "tui/figures.h"
 #include "tui/layout.h"
+#include "tui/tasks.h"
 
 #define NOTABLE_SHARE 0.05
 
@@ -37,20 +38,58 @@ static void draw_headings(const struct table_drawing *table, int y)
     pen_finish(&pen);
 }
 
-static void draw_line_name(struct pen *pen, const struct line *line, bool is_selected)
+static void draw_branches(struct pen *pen, const struct listing *listing, const struct line *line)
+{
+    for (int depth = 1; depth <= line->depth; depth++) {
+        const struct line *above = line;
+        const char *branch;
+
+        while (above->depth > depth)
+            above = &listing->lines[above->parent];
+        if (above == line)
+            branch = glyph(line->is_last_child ? GLYPH_LAST_BRANCH : GLYPH_BRANCH);
+        else
+            branch = above->is_last_child ? " " : glyph(GLYPH_TRUNK);
+        pen_format(pen, ink(INK_QUIET), "%s ", branch);
+    }
+}
+
+/* The name gives way to the count. */
+static void draw_task_name(struct pen *pen, const struct task *task)
+{
+    AUTO_BUFFER struct buffer count = {0};
+
+    if (task->count > 1)
+        buffer_format(&count, " %s%u", glyph(GLYPH_TIMES), task->count);
+    pen_name(pen, task->row.alive ? A_NORMAL : ink(INK_QUIET), task->text[0] ? task->text : "\"\"",
+             pen_room(pen) - text_cells(buffer_text(&count)));
+    pen_text(pen, ink(INK_QUIET), buffer_text(&count));
+}
+
+static void draw_line_name(struct pen *pen, const struct listing *listing, const struct line *line)
 {
     const struct row *row = line->row;
     const char *mark = line->is_open ? "-" : "+";
 
-    pen_text(pen, A_NORMAL, is_selected ? ">" : " ");
+    pen_text(pen, A_NORMAL, line == listing_selected(listing) ? ">" : " ");
     pen_text(pen, ink(INK_QUIET), line->can_open ? mark : " ");
-    if (line->is_child)
-        pen_format(pen, ink(INK_QUIET), "%s ",
-                   glyph(line->is_last_child ? GLYPH_LAST_BRANCH : GLYPH_BRANCH));
-    if (line->is_child && !line->victim)
+    draw_branches(pen, listing, line);
+    if (line->note)
+        pen_text(pen, ink(INK_THROTTLED), line->note);
+    else if (line->task)
+        draw_task_name(pen, line->task);
+    else if (line->depth > 0 && !line->victim)
         pen_name(pen, A_NORMAL, row->name->container, pen_room(pen));
     else
         draw_name(pen, row->alive ? A_NORMAL : ink(INK_QUIET), row->name, pen_room(pen));
+}
+
+static void draw_verdict(struct pen *pen, const struct row *row)
+{
+    pen_text(pen, verdict_style(row->verdict),
+             row->is_task && !row->alive ? "-" : verdict_names[row->verdict]);
+    pen_text(pen, A_BOLD, row_hides_trouble(row) ? "*" : "");
+    pen_text(pen, A_BOLD, row->severity == SEVERITY_HIGH ? "!!" : row->findings ? "!" : "");
 }
 
 static void draw_bar(const struct table_drawing *table, struct pen *pen, const struct line *line)
@@ -115,7 +154,7 @@ static void draw_field(const struct table_drawing *table, struct pen *pen,
 
     switch (field->type) {
     case FIELD_NAME:
-        draw_line_name(pen, line, line == listing_selected(table->listing));
+        draw_line_name(pen, table->listing, line);
         break;
     case FIELD_BAR:
         draw_bar(table, pen, line);
@@ -124,12 +163,14 @@ static void draw_field(const struct table_drawing *table, struct pen *pen,
         draw_figure(table, pen, field->column, line);
         break;
     case FIELD_VERDICT:
-        pen_text(pen, verdict_style(line->row->verdict), verdict_names[line->row->verdict]);
-        pen_text(pen, A_BOLD, row_hides_trouble(line->row) ? "*" : "");
-        pen_text(pen, A_BOLD, line->row->findings ? "!" : "");
+        draw_verdict(pen, line->row);
         break;
     case FIELD_PARTIES:
         draw_line_parties(table, pen, line);
+        break;
+    case FIELD_SEVERITY:
+        pen_text(pen, line->row->severity == SEVERITY_HIGH ? A_BOLD : ink(INK_QUIET),
+                 severity_names[line->row->severity]);
         break;
     case FIELD_FINDINGS:
         column_format(field->column, line->row, &text);
@@ -144,7 +185,9 @@ static void draw_line(const struct table_drawing *table, const struct line *line
     struct pen pen = pen_at(y);
 
     pen.override = line == listing_selected(table->listing) ? A_REVERSE | plain : plain;
-    for (int i = 0; i < table->layout.count; i++) {
+    if (line->note)
+        draw_line_name(&pen, table->listing, line);
+    for (int i = 0; !line->note && i < table->layout.count; i++) {
         const struct field *field = &table->layout.fields[i];
         struct pen cell = pen_split(&pen, field->width);
 

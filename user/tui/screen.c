@@ -14,12 +14,12 @@
 /* The detail pane gives way unless the table keeps this many lines, its heading included. */
 #define LEAST_TABLE_LINES 5
 
-void screen_init(struct screen *screen, uint64_t interval, const struct column *sort,
-                 const char *namespace)
+void screen_init(struct screen *screen, uint64_t interval, const struct verdict_rule *rule,
+                 const struct column *sort, const char *namespace)
 {
-    *screen = (struct screen){.interval = interval, .heard_at = monotonic_ns()};
-    screen->listings[SUBJECT_PODS] =
-        (struct listing){.subject = SUBJECT_PODS, .namespace = namespace, .sort = sort};
+    *screen = (struct screen){.interval = interval, .rule = rule, .heard_at = monotonic_ns()};
+    screen->listings[SUBJECT_PODS] = (struct listing){
+        .subject = SUBJECT_PODS, .rule = rule, .namespace = namespace, .sort = sort};
     screen->listings[SUBJECT_CULPRITS] = (struct listing){
         .subject = SUBJECT_CULPRITS, .namespace = namespace, .sort = column_named("inflicted")};
 }
@@ -28,6 +28,7 @@ void screen_free(struct screen *screen)
 {
     for (int subject = 0; subject < SUBJECT_COUNT; subject++)
         listing_free(&screen->listings[subject]);
+    advice_page_close(&screen->advice);
     history_free(&screen->history);
     view_free(screen->shown);
     view_free(screen->held);
@@ -37,17 +38,18 @@ void screen_turn_to(struct screen *screen, enum subject subject)
 {
     screen->subject = subject;
     screen_listing(screen)->view = screen->shown;
+    screen_listing(screen)->is_paused = screen->is_paused;
     listing_update(screen_listing(screen));
 }
 
 void screen_pause(struct screen *screen, bool pause)
 {
     screen->is_paused = pause && screen->shown;
-    if (screen->is_paused || !screen->held)
-        return;
-    view_free(screen->shown);
-    screen->shown = TAKE(screen->held);
-    screen->shown_at = screen->heard_at;
+    if (!screen->is_paused && screen->held) {
+        view_free(screen->shown);
+        screen->shown = TAKE(screen->held);
+        screen->shown_at = screen->heard_at;
+    }
     screen_turn_to(screen, screen->subject);
 }
 
@@ -58,6 +60,15 @@ void screen_add_view(struct screen *screen, struct view *view)
     view_free(screen->held);
     screen->held = view;
     screen_pause(screen, screen->is_paused);
+}
+
+void screen_add_window(struct screen *screen, struct view *window)
+{
+    /* The next one covers this one's time too. */
+    if (screen->is_paused)
+        view_free(window);
+    else
+        advice_page_add_window(&screen->advice, window);
 }
 
 bool screen_is_stale(const struct screen *screen)
@@ -75,7 +86,7 @@ static void draw_readings(struct screen *screen)
     if (!screen->hides_detail && bottom - top - pane >= LEAST_TABLE_LINES) {
         bottom -= pane;
         if (listing->count > 0)
-            draw_detail(screen, listing_selected(listing)->row, bottom, pane);
+            draw_detail(screen, listing_selected(listing), bottom, pane);
     }
     listing_fit(listing, (size_t)MAX(0, bottom - top - 1));
     draw_rows(listing, top, screen_is_stale(screen));
@@ -87,6 +98,8 @@ void screen_draw(struct screen *screen)
     erase();
     if (screen->shows_help)
         draw_help(screen);
+    else if (advice_page_is_open(&screen->advice))
+        draw_advice_page(&screen->advice, screen->shown, screen->rule, draw_header(screen));
     else
         draw_readings(screen);
     draw_key_line(screen);

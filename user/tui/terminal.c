@@ -30,6 +30,7 @@ static const char *const glyphs[GLYPH_COUNT][2] = {
     [GLYPH_RULE] = {"-", "─"},        [GLYPH_CUT] = {"~", "…"},
     [GLYPH_BRANCH] = {"|", "├"},      [GLYPH_DOWN] = {"v", "▼"},
     [GLYPH_LAST_BRANCH] = {"`", "└"}, [GLYPH_UP] = {"^", "▲"},
+    [GLYPH_TRUNK] = {"|", "│"},       [GLYPH_TIMES] = {"x", "×"},
 };
 
 static bool is_coloured;

@@ -28,6 +28,8 @@ enum glyph {
     GLYPH_CUT,
     GLYPH_BRANCH,
     GLYPH_LAST_BRANCH,
+    GLYPH_TRUNK,
+    GLYPH_TIMES,
     GLYPH_DOWN,
     GLYPH_UP,
     GLYPH_COUNT,

@@ -15,6 +15,14 @@
 {{- if not .Values.agent.blame }}
 - --no-blame
 {{- end }}
+{{- /* Values that are reused from an older release lack these two. */}}
+{{- if not (dig "threads" true .Values.agent) }}
+- --no-threads
+{{- end }}
+{{- if and (eq (toString .Values.agent.traces) "token") (not .Values.token.secretName) }}
+{{- fail "agent.traces is token, so token.secretName is needed" }}
+{{- end }}
+- --traces={{ .Values.agent.traces | default (ternary "none" "local" .Values.hostNetwork) }}
 {{- if .Values.tls.secretName }}
 - --tls-cert-file=/etc/stallsplit/tls/tls.crt
 - --tls-key-file=/etc/stallsplit/tls/tls.key
@@ -34,7 +42,7 @@
     fieldRef:
       fieldPath: spec.nodeName
 {{- $host := ternary .Values.tls.serverName "127.0.0.1" (ne .Values.tls.secretName "") }}
-{{- range list "TOP" "EXPLAIN" "CHECK" }}
+{{- range list "TOP" "EXPLAIN" "TRACE" "CHECK" }}
 - name: STALLSPLIT_{{ . }}_URL
   value: {{ include "stallsplit.scheme" $ }}://{{ $host }}:{{ int $.Values.port }}
 {{- if $.Values.tls.secretName }}

@@ -1,22 +1,28 @@
 """a fork storm in 4 pods, on all CPUs"""
 import time
 
+from ..loads import limited_containers, starting_on
+from ..scenes import MANY_THREADS
 from ..turns import Scene, print_result, take_turns
 
 PODS = 4
 
 
 class ForkStorm(Scene):
+    target = MANY_THREADS
     operation = "fork"
 
     def __init__(self, node):
-        self.containers = [node.pod("bench", f"storm-{n}").container() for n in range(PODS)]
+        self.cpus = node.cpus
+        self.containers = limited_containers(node, PODS)
         self.fork_seconds = self._time_forks(200)
 
     def _time_forks(self, count):
         began = time.monotonic()
-        for process in [container.start("fork", cpus=[], work=0.000001, count=count)
-                        for container in self.containers]:
+        with starting_on(self.cpus):
+            processes = [container.start("fork", cpus=[], work=0.000001, count=count)
+                         for container in self.containers]
+        for process in processes:
             process.wait(60)
         return (time.monotonic() - began) / count / PODS
 

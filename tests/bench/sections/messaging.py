@@ -3,17 +3,20 @@ import time
 
 from harness import Failure
 
+from ..loads import limited_containers
+from ..scenes import MANY_THREADS
 from ..turns import Scene, print_result, take_turns
 
 PODS = 10
 
 
 class Messaging(Scene):
+    target = MANY_THREADS
     operation = "loop"
 
     def __init__(self, node):
         self.node = node
-        self.containers = [node.pod("bench", f"group-{n}").container() for n in range(PODS)]
+        self.containers = limited_containers(node, PODS)
         self.loop_seconds = self._time_loops(20)
 
     def _time_loops(self, loops):

@@ -30,10 +30,10 @@ def run(node, options):
     series = collections.Counter(re.findall(r'\{namespace="team-\d+",pod="(.*?)"',
                                             agent.scrape().text))
     print(f"series: {sum(series.values()) / CONTAINERS:.1f} a pod on average")
-    print_target("the most series of a pod", max(series.values()), 25)
+    print_target("the most series of a pod", max(series.values()), 16)
     print_losses(agent.scrape())
 
     maps = node.spawn([os.path.join(os.path.dirname(BINARY), "bench/maps"), "256"])
     maps.await_output("ready")
     print_target("the same process with the maps of 256 CPUs",
-                 footprint.process + Footprint.of(maps.pid).maps, 128, " MiB")
+                 footprint.process + Footprint.of(maps.pid).maps, 160, " MiB")

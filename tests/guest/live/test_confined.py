@@ -2,8 +2,11 @@
 import os
 from pathlib import Path
 
-from harness import Skip, contains, equal
+from harness import BINARY, Skip, contains, equal
 from machine import SOURCE, agent_under, build_info, check_refusal, check_split, serve
+from scenarios import container
+from test_processes import check_named
+from test_start import OWN_PID_NAMESPACE, check_contended_and_throttled, new_agent
 
 LOCKDOWN = Path("/sys/kernel/security/lockdown")
 CAPABILITIES = "-all,+bpf,+perfmon"
@@ -34,6 +37,10 @@ def test_like_a_pod(node):
     check_split(node, agent)
 
 
+def test_processes_are_named_without_the_hosts_pid_namespace(node):
+    check_named(node, new_agent(node, OWN_PID_NAMESPACE))
+
+
 def test_little_locked_memory(node):
     limit = ["prlimit", "--memlock=65536"]
     if os.uname().release.startswith("5.10."):
@@ -48,6 +55,23 @@ def test_lockdown_refuses_what_cannot_work(node):
     contains("the lockdown mode", LOCKDOWN.read_text(), "[confidentiality]")
     for source in ("kprobe", "pelt"):
         check_refusal(node, serve(node, "--throttle-source", source), source, "lockdown")
+
+
+def test_lockdown_hides_waiters_outside_the_pid_namespace(node):
+    """The agent cannot tell a pod without threads from one whose threads are starved."""
+    container(node, "silent")
+    agent = new_agent(node, OWN_PID_NAMESPACE)
+    equal("the gauge", agent.scrape().value("figures_incomplete"), 1)
+    words = node.run([BINARY, "explain", "test/silent", "-w1", "--url", agent.url]).stdout
+    contains("the answer", words, "The figures are incomplete")
+    equal("talk of idling", "idle" in words, False)
+
+
+def test_visible_waiters_are_found_under_lockdown(node):
+    """The kernel holds up only the first fentry program on a function, so one comes earlier."""
+    contains("the lockdown mode", LOCKDOWN.read_text(), "[confidentiality]")
+    new_agent(node)
+    check_contended_and_throttled(node, [])
 
 
 def test_no_source_is_left(node):

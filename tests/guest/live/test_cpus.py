@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from harness import Skip, at_most, equal, near, note, wait_for
+from harness import LEEWAY, Skip, at_most, equal, near, note, wait_for
 from machine import change, check_split
 from scenarios import (check_nothing_lost, check_only_throttled, check_spinners, check_sum,
                        container, start_rival)
@@ -33,13 +33,13 @@ def test_offline_and_back(node):
     equal("the rival's throttling", times.throttled, 0)
     await_cpus(agent, count - 1)
     rival.remove()
-    window = node.measure(agent, 1, [app])
+    window = node.measure(agent, 2, [app])
     check_only_throttled(check_spinners(window, app), 0.9)
     near("capacity", window.rate("node_capacity_seconds_total") / (count - 1), 1)
     switch.write_text("1")
     await_cpus(agent, count)
     os.sched_setaffinity(process.pid, [victim])
-    window = node.measure(agent, 1, [app])
+    window = node.measure(agent, 2, [app])
     check_only_throttled(check_spinners(window, app), 0.9)
     check_nothing_lost(window.last.page)
 
@@ -89,6 +89,6 @@ def test_isolated_and_tickless(node):
             count / (time.monotonic() - began), 25)
     running, capacity = (pages[-1].total(*series) - pages[0].total(*series) for series in (
         ("running_seconds_total", app.labels), ("node_capacity_seconds_total",)))
-    near("running", running / (capacity / os.cpu_count()), 1)
+    near("running", running / (capacity / os.cpu_count()), 1, LEEWAY)
     app.remove()
     check_split(node, agent)

@@ -4,9 +4,10 @@ import shutil
 import time
 from pathlib import Path
 
-from harness import TOLERANCE, Skip, at_most, equal, near, note
+from harness import LEEWAY, TOLERANCE, Skip, at_most, contains, equal, near, note, wait_for
 from machine import (SOURCE, agent_under, build_info, change, check_refusal, check_split, serve)
 from scenarios import check_only_throttled, check_spinners, container, starve
+from test_start import check_contended, new_agent, outweighed
 
 
 def test_describes_itself(node):
@@ -33,13 +34,13 @@ def test_units_without_the_cpu_controller(node):
     window = node.measure(agent, 2, [one, two])
     for unit, other in ((one, two), (two, one)):
         times = check_spinners(window, unit)
-        near("throttled", times.throttled, 0.6)
-        near("contention", times.contention, window.usage(other))
+        near("throttled", times.throttled, 0.6, LEEWAY)
+        near("contention", times.contention, window.usage(other), LEEWAY)
         equal("the limit", window.last.page.value("limit_cores", unit.labels), 0.4)
     # The thread waits on in the same queue, so nothing but the move itself shows the change.
     starve(one.parent)
     one.take(mover.pid)
-    window = node.measure(agent, 1)
+    window = node.measure(agent, 2)
     near("the unit that it joined", window.of(one).total, 2, 2 * TOLERANCE)
     near("the unit that it left", window.of(two).total, 0, 0.001)
 
@@ -50,6 +51,19 @@ def test_ftrace_switched_off(node):
     agent = node.agent("--throttle-source=auto")
     note(f"the throttle source is {build_info(agent)['throttle_source']}")
     check_split(node, agent)
+
+
+def test_fentry_held_up_by_starved_threads(node):
+    """Linux 6.1 attaches it only once they have run. The agent must not wait for that."""
+    app = outweighed(node)
+    agent = new_agent(node, (), "--throttle-source=fentry")
+    contains("the log", agent.process.stderr, "holds the throttle hooks up")
+    window = node.measure(agent, 2, [app])
+    check_contended(window, app)
+    equal("the gauge of incomplete figures", window.last.page.value("figures_incomplete"), 1)
+    app.rival.remove()
+    wait_for("the hooks", lambda: not agent.scrape().select("figures_incomplete"), every=0.2)
+    equal("the throttle source", build_info(agent)["throttle_source"], "fentry")
 
 
 def test_btf_from_a_file(node):
@@ -76,7 +90,7 @@ def test_wall_clock_steps(node):
     app.set_limit(0.2)
     started = agent.snapshot()["start_time"]
     for seconds in (86400, -86400):
-        window = node.measure(agent, 1, [app], midway=lambda: step(seconds))
+        window = node.measure(agent, 2, [app], midway=lambda: step(seconds))
         check_only_throttled(check_spinners(window, app), 0.8)
         near("capacity", window.rate("node_capacity_seconds_total") / len(node.cpus), 1)
         at_most("pressure", window.last.page.total("node_pressure_ratio", window="10s"), 0.1)

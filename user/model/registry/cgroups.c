@@ -8,7 +8,7 @@
 
 static uint32_t new_group_number(struct registry *registry)
 {
-    if (++registry->last_group_number == 0)
+    if (++registry->last_group_number == IDLE_GROUP)
         registry->last_group_number = 1;
     return registry->last_group_number;
 }
@@ -47,6 +47,23 @@ static struct member *member_ensure(struct registry *registry, const struct cgro
     return member;
 }
 
+bool cgroup_is_idle(const struct registry *registry, const struct cgroup *cgroup)
+{
+    while (cgroup && !cgroup->settings.is_idle)
+        cgroup = cgroup_find(registry, cgroup->parent_id);
+    return cgroup;
+}
+
+struct membership registry_membership(const struct registry *registry, uint64_t id)
+{
+    const struct cgroup *cgroup = cgroup_find(registry, id);
+    const struct member *member = cgroup->member;
+
+    return (struct membership){member->group_number |
+                                   (cgroup_is_idle(registry, cgroup) ? IDLE_GROUP : 0),
+                               member->kind == KIND_POD || member->kind == KIND_CONTAINER};
+}
+
 struct membership registry_add_cgroup(struct registry *registry, const struct cgroup_facts *facts)
 {
     struct layout layout = layout_of(facts->path);
@@ -63,8 +80,7 @@ struct membership registry_add_cgroup(struct registry *registry, const struct cg
     cgroup->member = member_ensure(registry, facts, &layout);
     cgroup->is_own = !facts->is_nameless && facts->path[layout.length] == '\0';
     cgroup->is_removed = false;
-    return (struct membership){cgroup->member->group_number,
-                               layout.kind == KIND_POD || layout.kind == KIND_CONTAINER};
+    return registry_membership(registry, facts->id);
 }
 
 void registry_remove_cgroup(struct registry *registry, uint64_t id, uint64_t now)
@@ -95,13 +111,11 @@ void registry_set_settings(struct registry *registry, uint64_t id,
 {
     struct cgroup *cgroup = cgroup_find(registry, id);
 
-    if (cgroup)
-        cgroup->settings = *settings;
-}
-
-void registry_set_outer_quota(struct registry *registry, struct quota quota)
-{
-    registry->outer_quota = quota;
+    if (!cgroup)
+        return;
+    if (quota_cores(cgroup->settings.quota) != quota_cores(settings->quota))
+        cgroup->count = (struct quota_count){0};
+    cgroup->settings = *settings;
 }
 
 static void mark_member(const struct cgroup *cgroup)
@@ -127,6 +141,10 @@ static void mark_pod(struct member *member)
         pod->live_containers += member->is_alive;
         pod->has_held_container |= !member->account;
     }
+    if (member->container_id[0] && member->own && member->own->settings.quota.runtime) {
+        pod->limited_containers++;
+        pod->container_cores += quota_cores(member->own->settings.quota);
+    }
 }
 
 static bool holds_time(const struct member *member)
@@ -137,7 +155,8 @@ static bool holds_time(const struct member *member)
 void cgroups_mark(struct registry *registry)
 {
     TABLE_FOR_EACH(struct pod, pod, &registry->pods) {
-        pod->live_containers = 0;
+        pod->live_containers = pod->limited_containers = 0;
+        pod->container_cores = 0;
         pod->has_held_container = pod->is_used = false;
     }
     TABLE_FOR_EACH(struct member, member, &registry->members) {

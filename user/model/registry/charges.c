@@ -114,6 +114,22 @@ static bool may_trespass(const struct registry *registry, const struct member *m
     return !registry->pools.infers_reserved || !member || !member->container;
 }
 
+static void book_rhythm(struct rhythm *rhythm, const struct charge *charge)
+{
+    if (charge->type == CHARGE_SLEEPS)
+        rhythm->sleeps += charge->count;
+    if (charge->type == CHARGE_LATE_WORK)
+        rhythm->late_work += charge->ns;
+    if (charge->type == CHARGE_THROTTLED_WAIT)
+        rhythm->stops += charge->count;
+    if (charge->type == CHARGE_STOPPED_RUNNERS)
+        rhythm->stopped_runners += charge->count;
+    if (charge->type == CHARGE_STOPPED_RUNNERS && charge->detail)
+        rhythm->stopped_sleepers += charge->count;
+    if (charge->type == CHARGE_REAL_TIME)
+        rhythm->real_time += charge->ns;
+}
+
 static void book(struct registry *registry, const struct member *member,
                  const struct charge *charge)
 {
@@ -121,6 +137,7 @@ static void book(struct registry *registry, const struct member *member,
     struct times *times = &account->times;
 
     demand_charge(&account->demand, charge);
+    book_rhythm(&account->rhythm, charge);
     switch (charge->type) {
     case CHARGE_RUNNING:
         times->running += charge->ns;
@@ -186,6 +203,8 @@ void registry_charge(struct registry *registry, const struct charge *charge)
         return;
     }
     member = member_of(registry, charge->subject);
+    if (charge->type == CHARGE_THROTTLED)
+        quotas_suspect(registry, charge->subject);
     /* The kernel side has counted what it had no room for. */
     if (!member && charge->subject != OTHER_CGROUP_ID)
         registry->losses[registry->options.is_subtree ? LOSS_OUTSIDE_ROOT : LOSS_UNKNOWN_CGROUP]++;

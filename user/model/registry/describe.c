@@ -3,7 +3,11 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "model/registry/records.h"
+
+/* The kernel's weight for a cgroup with cpu.idle, on cgroup v2's scale. */
+#define IDLE_WEIGHT (3 * 100.0 / 1024)
 
 static const char *const loss_names[LOSS_COUNT] = {
     [LOSS_MAX_WORKLOADS] = "max_workloads",
@@ -11,57 +15,25 @@ static const char *const loss_names[LOSS_COUNT] = {
     [LOSS_OUTSIDE_ROOT] = "outside_cgroup_root",
 };
 
-static double cores_of(struct quota quota)
+static void describe_settings(const struct registry *registry, const struct account *account,
+                              struct workload *workload)
 {
-    return quota.runtime && quota.period ? (double)quota.runtime / (double)quota.period : INFINITY;
-}
+    const struct member *member = account->current;
+    double weight = member->own->settings.weight;
+    const struct cgroup *holder;
+    struct limit limit = quotas_limit(registry, member, &holder);
 
-bool quota_is_tighter(struct quota quota, struct quota other)
-{
-    return cores_of(quota) < cores_of(other);
-}
-
-static enum limit_owner owner_of(const struct cgroup *cgroup, const struct member *member)
-{
-    if (cgroup == member->own)
-        return LIMIT_OWN;
-    return strlen(cgroup->path) == member->pod_length ? LIMIT_POD : LIMIT_ANCESTOR;
-}
-
-/* The nearest of equal quotas wins: the kubelet repeats a lone container's limit on its pod. */
-static struct limit limit_of(const struct registry *registry, const struct member *member)
-{
-    struct quota tightest = {0};
-    enum limit_owner owner = LIMIT_NONE;
-
-    for (const struct cgroup *cgroup = member->own; cgroup;
-         cgroup = cgroup_find(registry, cgroup->parent_id)) {
-        if (quota_is_tighter(cgroup->settings.quota, tightest)) {
-            tightest = cgroup->settings.quota;
-            owner = owner_of(cgroup, member);
-        }
-    }
-    if (quota_is_tighter(registry->outer_quota, tightest)) {
-        tightest = registry->outer_quota;
-        owner = LIMIT_ANCESTOR;
-    }
-    return (struct limit){owner, owner == LIMIT_NONE ? NAN : cores_of(tightest), tightest.period};
-}
-
-void demands_advance(struct registry *registry)
-{
-    TABLE_FOR_EACH(struct account *, shown, &registry->shown_accounts) {
-        const struct account *account = *shown;
-        const struct member *member = account->current;
-        struct limit limit = {.cores = NAN};
-
-        if (!account->demand)
-            continue;
-        if (member && member->own && !account->is_sandbox)
-            limit = limit_of(registry, member);
-        demand_advance(account->demand, &limit, member ? cpuset_size(member->cpuset) : 0,
-                       registry->now);
-    }
+    /* As the kernel converts cpu.shares. */
+    workload->cpu_weight = isnan(weight) ? NAN : fmin(fmax(round(weight), 1), 10000);
+    workload->is_idle = cgroup_is_idle(registry, member->own);
+    /* The rest of a pod has no limit to speak of, unless its work is there, as under gVisor. */
+    if (account->is_sandbox && account->times.throttled == 0)
+        return;
+    workload->limit = limit;
+    if (account->is_sandbox)
+        workload->limit.tightest = NAN;
+    if (holder && (limit.is_inner || limit.owner == LIMIT_ANCESTOR))
+        workload->quota_cgroup = text_label(holder->path);
 }
 
 static struct workload describe_account(const struct registry *registry,
@@ -80,17 +52,15 @@ static struct workload describe_account(const struct registry *registry,
         .times = account->times,
         .inflicted = account->inflicted,
         .reserved_running = account->reserved_running,
+        .rhythm = account->rhythm,
         .limit = {.cores = NAN},
         .cpu_weight = NAN,
     };
 
     if (member)
         cpusets_describe(member, &workload);
-    if (member && member->own) {
-        workload.cpu_weight = member->own->settings.weight;
-        if (!account->is_sandbox)
-            workload.limit = limit_of(registry, member);
-    }
+    if (member && member->own)
+        describe_settings(registry, account, &workload);
     demand_describe(account->demand, &workload);
     return workload;
 }
@@ -107,6 +77,7 @@ static struct group describe_group(const struct group_account *group)
 
 void registry_describe(const struct registry *registry, struct snapshot *snapshot)
 {
+    snapshot->has_rhythm = true;
     snapshot->workloads = allocate(registry->shown_accounts.count, sizeof(struct workload));
     TABLE_FOR_EACH(struct account *, shown, &registry->shown_accounts)
         snapshot->workloads[snapshot->workload_count++] = describe_account(registry, *shown);
@@ -120,8 +91,98 @@ void registry_describe(const struct registry *registry, struct snapshot *snapsho
             (struct named_count){copy_text(loss_names[loss]), registry->losses[loss]};
 }
 
+static struct level level_of(const struct cgroup *cgroup, size_t parent)
+{
+    double weight = isnan(cgroup->settings.weight) ? 0 : cgroup->settings.weight;
+
+    return (struct level){NULL, cgroup->settings.is_idle ? IDLE_WEIGHT : weight, parent};
+}
+
+/* Lists those above a cgroup, the root aside. `numbers` has the ones that are listed already. */
+static size_t list_ancestors(const struct registry *registry, const struct cgroup *cgroup,
+                             struct table *numbers, struct snapshot *snapshot)
+{
+    AUTO_FREE const struct cgroup **chain = NULL;
+    size_t count = 0;
+    size_t parent = 0;
+
+    while ((cgroup = cgroup_find(registry, cgroup->parent_id)) && cgroup->parent_id)
+        *APPEND(chain, count) = cgroup;
+    while (count-- > 0) {
+        size_t *number =
+            table_ensure(numbers, table_key(chain[count]), sizeof(uint64_t), sizeof(*number));
+
+        if (!*number) {
+            struct level *level = APPEND(snapshot->levels, snapshot->level_count);
+
+            *level = level_of(chain[count], parent);
+            level->cgroup = text_label(chain[count]->path);
+            *number = snapshot->level_count;
+        }
+        parent = *number;
+    }
+    return parent;
+}
+
+static void describe_levels(const struct registry *registry, struct snapshot *snapshot)
+{
+    AUTO(table_free) struct table numbers = {0};
+
+    TABLE_FOR_EACH(struct account *, shown, &registry->shown_accounts) {
+        const struct member *member = (*shown)->current;
+        const struct cgroup *cgroup = member ? member->own : NULL;
+
+        while (cgroup && member->pod_length > 0 && strlen(cgroup->path) > member->pod_length)
+            cgroup = cgroup_find(registry, cgroup->parent_id);
+        if (cgroup)
+            snapshot->groups[(*shown)->group->index].level =
+                level_of(cgroup, list_ancestors(registry, cgroup, &numbers, snapshot));
+    }
+}
+
 void registry_describe_blame(const struct registry *registry, struct snapshot *snapshot)
 {
     TABLE_FOR_EACH(struct group_account *, shown, &registry->shown_groups)
         blame_describe(*shown, &snapshot->groups[(*shown)->index]);
+    describe_levels(registry, snapshot);
+}
+
+bool registry_has_group(const struct registry *registry, uint64_t serial)
+{
+    return table_find(&registry->shown_groups, &serial, sizeof(serial));
+}
+
+/* An id's high bits count how often the low ones have wrapped. */
+static const struct cgroup *cgroup_of_inode(const struct registry *registry, uint32_t inode)
+{
+    const struct cgroup *found = cgroup_find(registry, inode);
+
+    if (found || !inode)
+        return found;
+    TABLE_FOR_EACH(struct cgroup, cgroup, &registry->cgroups)
+        if ((uint32_t) * (const uint64_t *)table_key(cgroup) == inode)
+            return cgroup;
+    return NULL;
+}
+
+struct place registry_place(const struct registry *registry, uint32_t inode)
+{
+    const struct cgroup *cgroup = cgroup_of_inode(registry, inode);
+    const struct member *member = cgroup ? cgroup->member : NULL;
+    const struct account *account = member && member->account ? member->account : registry->other;
+    struct place place = {.limit = {.cores = NAN}, .cpus = registry->pools.online};
+    const struct name *name = account ? &account->group->name : NULL;
+
+    if (!name) {
+        place.name = name_new("", "", "", OTHER_NAME);
+        return place;
+    }
+    place.name = name_new(name->namespace, name->pod, table_key(account), name->cgroup);
+    /* What waits for its name is not `_other`'s own time. */
+    place.group = member && !member->account ? 0 : account->group->serial;
+    if (member && member->own)
+        place.limit = quotas_limit(registry, member, &cgroup);
+    if (member && member->cpuset)
+        place.cpus = *(const struct cpu_list *)table_key(member->cpuset);
+    return place;
 }

@@ -31,11 +31,24 @@ struct cpuset {
     bool is_used;
 };
 
+/* How often a cgroup's own quota ran out. */
+struct quota_count {
+    uint64_t periods;
+    uint64_t until; /* for which that holds; 0: it was never read */
+    /* Since the last advance: the length of the periods that ran out, and the time counted. */
+    uint64_t exhausted;
+    uint64_t counted;
+    float bite; /* exhausted time, the older the less */
+    uint64_t last_bit;
+    bool is_due;
+};
+
 struct cgroup {
     uint64_t parent_id;
     char *path;
     struct member *member;
     struct cgroup_settings settings;
+    struct quota_count count;
     struct cpuset *cpuset; /* NULL without one of its own */
     uint64_t created;
     uint64_t removed;
@@ -59,6 +72,7 @@ struct member {
     struct table held;       /* of struct charge: what waits for that account */
     struct table held_blame; /* of uint64_t, by the victim's cgroup id: the same, as a culprit */
     uint64_t held_inflicted;
+    uint64_t inner_id; /* the cgroup inside it whose quota last held threads back, or 0 */
 
     /* Found anew by each advance. */
     const struct cgroup *own; /* NULL once that is removed */
@@ -85,6 +99,8 @@ struct pod {
     /* Found anew by each advance. */
     struct link *links;
     unsigned live_containers;
+    unsigned limited_containers;
+    double container_cores; /* the sum of their quotas */
     bool has_held_container;
     bool has_pinned_container;
     bool is_used;
@@ -107,6 +123,7 @@ struct account {
     struct times times;
     uint64_t inflicted;
     uint64_t reserved_running;
+    struct rhythm rhythm;
     struct demand_tracker *demand;
 
     /* Found anew by each advance. */
@@ -173,6 +190,7 @@ struct pod *pod_ensure(struct registry *registry, const char *uid);
 void cgroups_mark(struct registry *registry);
 void cgroups_sweep(struct registry *registry);
 void member_free(struct member *member);
+bool cgroup_is_idle(const struct registry *registry, const struct cgroup *cgroup);
 
 /* naming.c */
 /* The group of the pod's name, or NULL while it has none or another pod uses it. */
@@ -194,8 +212,15 @@ void accounts_unmark(struct registry *registry);
 void accounts_sweep(struct registry *registry);
 void group_free(struct group_account *group);
 
-/* describe.c */
-void demands_advance(struct registry *registry);
+/* quotas.c */
+/* INFINITY without a quota. */
+double quota_cores(struct quota quota);
+/* Threads of this cgroup were throttled. */
+void quotas_suspect(struct registry *registry, uint64_t id);
+/* Of a member that has its own cgroup. `holder` gets the cgroup with that quota, or NULL. */
+struct limit quotas_limit(const struct registry *registry, const struct member *member,
+                          const struct cgroup **holder);
+void quotas_advance(struct registry *registry, uint64_t elapsed);
 
 /* charges.c */
 /* Books what was held back for a member that now has an account. */

@@ -56,5 +56,5 @@ void registry_advance(struct registry *registry, uint64_t now)
     blame_advance(registry, elapsed);
     accounts_sweep(registry);
     namespaces_sweep(registry);
-    demands_advance(registry);
+    quotas_advance(registry, elapsed);
 }

@@ -12,6 +12,7 @@
 #include "base/cpu_list.h"
 #include "model/charge.h"
 #include "model/snapshot.h"
+#include "model/threads/place.h"
 
 /* How long a container's figures wait for its link. */
 #define HOLD_BACK (5 * SECOND)
@@ -43,12 +44,14 @@ struct quota {
 
 struct cgroup_settings {
     struct quota quota;
-    double weight; /* on cgroup v2's scale, or NAN */
+    double weight; /* on cgroup v2's scale, but not rounded; or NAN */
+    uint64_t burst;
+    bool is_idle;
 };
 
 /* What the kernel side needs to know of a cgroup. */
 struct membership {
-    uint32_t group;
+    uint32_t group; /* perhaps with IDLE_GROUP */
     bool is_neighbor;
 };
 
@@ -65,6 +68,12 @@ const char *registry_cgroup_path(const struct registry *registry, uint64_t id);
 size_t registry_record_count(const struct registry *registry);
 void registry_set_settings(struct registry *registry, uint64_t id,
                            const struct cgroup_settings *settings);
+/* It changes with the settings of the cgroup, which must be known, and of those above it. */
+struct membership registry_membership(const struct registry *registry, uint64_t id);
+/* The quotas over threads that were throttled since they were last counted: at most `most` ids. */
+size_t registry_uncounted_quotas(const struct registry *registry, uint64_t *ids, size_t most);
+/* `periods` is nr_throttled from its cpu.stat. */
+void registry_count_quota(struct registry *registry, uint64_t id, uint64_t periods, uint64_t now);
 /* NULL: it has none of its own, and may use its nearest ancestor's CPUs. */
 void registry_set_cpuset(struct registry *registry, uint64_t id, const struct cpu_list *cpus);
 /* With NULL for `reserved`, the cpusets decide which CPUs are. */
@@ -89,5 +98,9 @@ void registry_charge(struct registry *registry, const struct charge *charge);
 void registry_advance(struct registry *registry, uint64_t now);
 /* Sets workloads, groups, namespaces and pools as of the last advance. APPENDs to lost_events. */
 void registry_describe(const struct registry *registry, struct snapshot *snapshot);
-/* Adds the groups' culprits to what was just described. They can outweigh all the rest. */
+/* Adds the groups' culprits and levels to what was just described. They can outweigh the rest. */
 void registry_describe_blame(const struct registry *registry, struct snapshot *snapshot);
+
+bool registry_has_group(const struct registry *registry, uint64_t serial);
+/* For the cgroup whose id has these low bits. One without a name is OTHER_NAME. Free its `name`. */
+struct place registry_place(const struct registry *registry, uint32_t inode);

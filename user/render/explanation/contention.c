@@ -6,6 +6,7 @@
 #include "render/explanation/prose.h"
 
 #define SMALLEST_SHOWN_SHARE 0.005
+#define NOTABLE_IDLE_SHARE 0.05
 
 static void add_party(struct buffer *table, double share, const char *who)
 {
@@ -32,9 +33,14 @@ void say_culprits(struct prose *prose, const struct advice *advice)
     if (own >= rest)
         add_party(&table, own, "its own threads");
     for (size_t i = 0; i < count; i++) {
+        const struct culprit_entry *seen = culprit_named(advice->threads, group->culprits[i].name);
         AUTO_BUFFER struct buffer name = {0};
 
         format_name(group->culprits[i].name, &name);
+        if (seen && seen->held > 0) {
+            buffer_add(&name, "\n        ");
+            list_processes(seen, &name);
+        }
         add_party(&table, group->culprits[i].share, buffer_text(&name));
         rest -= group->culprits[i].share;
     }
@@ -52,88 +58,199 @@ static void say_rival(struct prose *prose, const struct advice *advice, const ch
         say(prose, "%s", otherwise);
 }
 
-static void say_fewer_threads(struct prose *prose, const struct row *row)
+static void say_fewer_threads(struct prose *prose, const struct advice *advice)
 {
+    const struct row *row = advice->most_contended;
     unsigned cpus = row->after->cpus;
+    struct crowd_case crowd = {0};
 
+    if (advice->threads && cpus > 0)
+        crowd = crowd_case_of((struct processes){advice->threads, row->name->container},
+                              fmin(cpus, row->limit_cores));
     say(prose, "It is mostly in its own way. Run fewer threads at once");
     if (cpus > 0)
         say(prose, ", since it may use only %u %s", cpus, cpus == 1 ? "CPU" : "CPUs");
-    say(prose, " (look at worker counts and GOMAXPROCS), or give it more CPUs to run on.");
-}
-
-/* Several threads wait for one CPU, so their time can exceed what its CPUs or its limit allow. */
-static double usable_cores(const struct advice *advice, const struct row *row)
-{
-    double cores = row->rates.runnable - row->rates.throttled - row->rates.contention[SOURCE_SELF];
-
-    if (row->after->cpus > 0)
-        cores = fmin(cores, row->after->cpus);
-    return advice->quota_count > 0 ? cores : fmin(cores, row->limit_cores);
-}
-
-static void say_higher_request(struct prose *prose, const struct advice *advice)
-{
-    const struct row *row = advice->most_contended;
-
-    if (row->kind != KIND_POD) {
-        say(prose, "Give it a higher CPU weight: a busy CPU is divided by weight.");
-        if (row->kind != KIND_CONTAINER)
-            say(prose, " Weights count only among siblings: against pods, raise that of its "
-                       "topmost cgroup, such as system.slice.");
-    } else {
-        say(prose,
-            "Give it a higher CPU request: a busy CPU is divided by request, and %s would have "
-            "used up to %.2f cores.",
-            advice->row_count > 1 ? row->name->container : "it", usable_cores(advice, row));
-        if (row->qos == QOS_BEST_EFFORT)
-            say(prose, " It has none now, and a BestEffort pod gets one only by being replaced.");
-        if (row->qos == QOS_GUARANTEED)
-            say(prose, " It stays Guaranteed only while request and limit are equal.");
+    say(prose, ", or give it more CPUs to run on.");
+    if (!crowd.process) {
+        say(prose, " Look at its numbers of workers.");
+        return;
     }
-    say(prose, " Or else move ");
-    say_rival(prose, advice, "some of its neighbors");
-    say(prose, " to another node.");
+    say(prose, " %s had up to %u busy threads.", crowd.process->name, crowd.busy);
+    say_thread_setting(prose, &crowd);
 }
 
 static void say_move_neighbor(struct prose *prose, const struct advice *advice)
 {
     say(prose, "Move ");
     say_rival(prose, advice, "its neighbors");
-    if (advice->is_exclusive)
-        say(prose, " off these CPUs, which are meant for it alone.");
-    else
-        say(prose, " to another node. A higher %s would do little: it outweighs that already.",
-            advice->subject->kind == KIND_POD ? "request" : "weight");
+    say(prose, " off these CPUs, which are meant for it alone.");
 }
 
-static void say_confine_system(struct prose *prose, const struct advice *advice)
+/* The rival's process that held the CPUs most, or NULL. */
+static const struct culprit_process *chief_process(const struct advice *advice)
 {
-    say(prose, "It waits mostly behind the node's own processes. ");
-    if (advice->rival && strcmp(advice->rival->name->cgroup, "/") == 0) {
+    const struct culprit_entry *rival =
+        advice->rival ? culprit_named(advice->threads, advice->rival->name) : NULL;
+
+    return rival && rival->process_count > 0 ? &rival->processes[0] : NULL;
+}
+
+static void say_root(struct prose *prose, const struct culprit_process *chief)
+{
+    if (chief && chief->is_kernel)
+        say_kernel_thread(prose, chief);
+    else if (chief)
+        say(prose,
+            "%s runs in the root cgroup, which takes no weight or cpuset. Stop it, change its CPU "
+            "affinity with taskset(1), or start it in a top-level cgroup with a low weight",
+            chief->name);
+    else
         say(prose, "The root cgroup holds kernel threads and whatever has no cgroup of its own, "
-                   "and takes no weight or cpuset. Find the busy ones with top(1) and change "
-                   "their CPU affinity");
-    } else {
-        say(prose, "Rein in ");
-        say_rival(prose, advice, "those");
-        say(prose, " with a lower CPU weight or a cpuset (CPUWeight= or AllowedCPUs= in systemd)");
+                   "and takes no weight or cpuset. Change the CPU affinity of the busy ones");
+    say(prose, ". ");
+}
+
+static void say_real_time(struct prose *prose, const struct advice *advice,
+                          const struct culprit_process *chief)
+{
+    say(prose, "Nor will a request or a weight: ");
+    if (chief)
+        say(prose, "%s in ", chief->name);
+    say_rival(prose, advice, "its rival");
+    say(prose, " has real-time threads, which go before all others. Take that from them with "
+               "chrt(1), or give them other CPUs.");
+}
+
+static void say_basis(struct prose *prose, const struct load *load)
+{
+    if (load->is_from_calm)
+        say(prose, " That is for the %.2f cores that it used before its backlog.",
+            load->jobs.cores);
+    else if (!load_has_jobs(load))
+        say(prose,
+            " It hardly sleeps, so its demand is hidden. If that is a backlog, the figure is "
+            "a guess: apply it and ask again.");
+}
+
+static void say_setting(struct prose *prose, const struct advice *advice)
+{
+    const struct weight_advice *weights = &advice->weights;
+    const struct contest *contest = &weights->contest;
+
+    if (contest->lever == LEVER_REQUEST) {
+        double cores = advice_container_request(advice, weights->setting);
+
+        say(prose, "Give it a higher CPU request, by which a busy CPU is divided, or else move ");
+        say_rival(prose, advice, "some of its neighbors");
+        say(prose, " to another node. Suggested request: ");
+        say_cores(prose, cores);
+        say(prose, ".");
+        say_basis(prose, &weights->load);
+        say_pod_resize(prose, advice, advice->most_contended);
+        return;
     }
-    say(prose, "%s.", advice->subject->kind == KIND_POD ? ", or move the pod to another node" : "");
+    say(prose,
+        "A busy CPU is divided by weight, where the two paths part. Suggested weight: %.0f "
+        "for %s, in place of %.4g.",
+        weights->setting, contest->cgroup, contest->present);
+    if (contest->lever == LEVER_RIVAL_WEIGHT)
+        say(prose, " No request counts at that level. The weight holds for all in that cgroup, so "
+                   "where the kubelet or the runtime is there too, prefer a limit on the culprit.");
+    say_basis(prose, &weights->load);
+    say_weight(prose, advice->view->later, contest->cgroup, weights->setting);
+}
+
+static void say_cap(struct prose *prose, const struct advice *advice)
+{
+    const struct choices *choices = &advice->weights.choices;
+
+    say(prose, "Limit ");
+    say_rival(prose, advice, "its neighbors");
+    say(prose, ", or move that to other CPUs or another node.");
+    if (advice->rival && choices->count > 0)
+        say_culprit_limit(prose, advice->rival->name, choices->items[0].value);
+}
+
+static void say_weights(struct prose *prose, const struct advice *advice)
+{
+    const struct culprit_process *chief = chief_process(advice);
+    enum lever lever = advice->weights.contest.lever;
+    bool is_root = advice->rival && strcmp(advice->rival->name->cgroup, "/") == 0;
+    bool is_pod = advice->subject->kind == KIND_POD;
+
+    if (!(chief && chief->is_kernel) &&
+        (lever == LEVER_REAL_TIME || (chief && chief->is_real_time))) {
+        say_real_time(prose, advice, chief);
+        return;
+    }
+    if (advice->is_behind_system && is_pod)
+        say(prose, "It waits mostly behind the node's own processes. ");
+    if (is_root)
+        say_root(prose, chief);
+    if (advice->weights.is_an_improvement) {
+        say_setting(prose, advice);
+    } else if (is_root) {
+        say(prose, "%s", is_pod ? "Or move the pod to another node." : "");
+    } else if (lever == LEVER_UNKNOWN) {
+        say(prose, "The weights that count are not known. Give it a higher CPU %s, or else move ",
+            is_pod && !advice->is_behind_system ? "request" : "weight where the two paths part");
+        say_rival(prose, advice, "some of its neighbors");
+        say(prose, " elsewhere.");
+    } else {
+        say(prose, "Nor will a higher %s do much. ", is_pod ? "request" : "weight");
+        say_cap(prose, advice);
+    }
+    say_weight_choices(prose, advice);
+}
+
+/* Returns whether that is most of the contention. */
+static bool say_beside_idle(struct prose *prose, const struct advice *advice)
+{
+    const struct thread_report *report = advice->threads;
+    double all = report ? (double)processes_sum((struct processes){report, NULL}).contention : 0;
+    double near;
+    double far;
+
+    if (!report || all == 0)
+        return false;
+    near = (double)report->beside_idle / all;
+    far = advice->is_exclusive ? 0 : (double)report->beside_idle_elsewhere / all;
+    say(prose, "%.0f%% of the %scontention passed while another CPU of its cpuset was idle",
+        100 * near, advice->subject->group->member_count > 1 ? "pod's " : "");
+    if (far >= NOTABLE_IDLE_SHARE)
+        say(prose, ", and %.0f%% while only one outside it was", 100 * far);
+    say(prose, ".");
+    if (near + far >= 0.5)
+        say(prose, near >= far ? " That needs a change of CPU affinity, not of requests: see "
+                                 "whether its threads are pinned (taskset -ap PID), and that the "
+                                 "CPUs are not isolated from load balancing."
+                               : " That needs a wider cpuset, not a change of requests.");
+    end_paragraph(prose);
+    return near + far >= 0.5;
 }
 
 void say_contention(struct prose *prose, const struct advice *advice)
 {
     say_culprits(prose, advice);
-    say(prose, "A higher limit will not help%s. ",
-        advice->quota_count > 0 ? " with that part" : "");
+    if (advice->remedy == REMEDY_HARMLESS) {
+        say(prose,
+            advice->most_contended->after->is_idle
+                ? "There is nothing to do: with cpu.idle, it asked only for spare time."
+                : "There is nothing to do about that: the waits are short, and it keeps up.");
+    } else if (advice->remedy == REMEDY_HIGHER_LIMIT) {
+        say(prose, "It waits behind the backlog that the quota leaves: at each refill its threads "
+                   "all want a CPU at once. A higher limit shortens that too.");
+    } else {
+        if (say_beside_idle(prose, advice))
+            say(prose, "What follows applies if it must stay on those CPUs. ");
+        say(prose, "A higher limit will not help%s. ",
+            advice->quota_count > 0 ? " with that part" : "");
+    }
     if (advice->remedy == REMEDY_FEWER_THREADS)
-        say_fewer_threads(prose, advice->most_contended);
-    else if (advice->remedy == REMEDY_HIGHER_REQUEST)
-        say_higher_request(prose, advice);
+        say_fewer_threads(prose, advice);
     else if (advice->remedy == REMEDY_MOVE_NEIGHBOR)
         say_move_neighbor(prose, advice);
-    else
-        say_confine_system(prose, advice);
+    else if (advice->remedy == REMEDY_WEIGHTS)
+        say_weights(prose, advice);
     end_paragraph(prose);
 }

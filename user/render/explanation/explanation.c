@@ -1,4 +1,4 @@
-/* The verdict, the evidence, and then a part for each cause. */
+/* The severity, the verdict, the evidence, and then a part for each cause. */
 #include "render/explanation/explanation.h"
 
 #include <inttypes.h>
@@ -57,11 +57,22 @@ static bool loses_stolen_time(const struct advice *advice)
            advice->subject->findings & 1U << FINDING_CPU_STOLEN;
 }
 
-static void say_stolen(struct prose *prose)
+static void say_stolen(struct prose *prose, const struct advice *advice)
 {
-    say(prose, "Stolen time goes to another machine on the same host, or to interrupts. No limit "
-               "or request wins it back: move to a node that loses less, such as one with "
-               "dedicated cores.");
+    static const char *const causes[] = {
+        [STOLEN_BY_EITHER] = "Stolen time goes to the hypervisor or to interrupts, and the "
+                             "kernel's steal counter does not tell which. Compare 'st' with 'hi' "
+                             "and 'si' in top(1), on the CPUs that it uses.",
+        [STOLEN_BY_HYPERVISOR] = "The kernel's steal counter puts the stolen time down to the "
+                                 "hypervisor. Move to a node that loses less, such as one with "
+                                 "dedicated cores.",
+        [STOLEN_BY_INTERRUPTS] = "The stolen time goes mostly to interrupts, since the kernel "
+                                 "counted too little steal to explain it. Find them in "
+                                 "/proc/interrupts and /proc/softirqs, and steer them to other "
+                                 "CPUs.",
+    };
+
+    say(prose, "%s No limit or request wins it back.", causes[advice->stolen_by]);
     end_paragraph(prose);
 }
 
@@ -102,37 +113,68 @@ static void say_details(struct prose *prose, const struct advice *advice)
 
 static void say_causes(struct prose *prose, const struct advice *advice)
 {
+    const struct rates *rates = &advice->subject->rates;
+    /* The larger loss gets the first advice. */
+    bool is_contention_first =
+        advice->remedy >= REMEDY_WEIGHTS &&
+        rates_contention(rates) - rates->contention[SOURCE_SELF] > rates->throttled;
+
+    if (is_contention_first)
+        say_contention(prose, advice);
     for (size_t i = 0; i < advice->quota_count; i++)
         say_throttling(prose, advice, &advice->quotas[i]);
-    if (advice->remedy != REMEDY_NONE)
+    if (advice->remedy != REMEDY_NONE && !is_contention_first)
         say_contention(prose, advice);
     if (loses_stolen_time(advice))
-        say_stolen(prose);
-    if (advice->verdict == VERDICT_OK && advice->subject->findings == 0)
+        say_stolen(prose, advice);
+    if (advice->verdict == VERDICT_OK && advice->subject->findings == 0 &&
+        !advice->view->later->is_incomplete)
         say(prose, "If it was slow in that time, it was hardly for want of a CPU.");
     if (advice->verdict == VERDICT_UNKNOWN)
         say(prose, "'stallsplit doctor' says what the node lacks.");
     end_paragraph(prose);
 }
 
+/* Incomplete figures can show that a workload waits, but not that it does not. */
+static void say_verdict(struct prose *prose, const struct advice *advice)
+{
+    bool is_incomplete = advice->view->later->is_incomplete;
+
+    if (advice->subject->rates.runnable >= IDLE_BELOW) {
+        say(prose, " %s",
+            is_incomplete && advice->verdict == VERDICT_OK
+                ? "is not held back much, as far as the agent can see."
+                : verdict_sentences[advice->verdict]);
+        say_evidence(prose, advice);
+        say_processes(prose, advice);
+        say_causes(prose, advice);
+    } else if (is_incomplete) {
+        say(prose, " showed next to no activity over %.1f s, but may have waited all that time.",
+            advice->view->seconds);
+    } else {
+        say(prose,
+            " is fine, but was idle: it wanted next to no CPU over %.1f s. Ask again while it "
+            "works, or with a longer --window.",
+            advice->view->seconds);
+    }
+}
+
 void render_explanation(const struct advice *advice, unsigned width, struct buffer *out)
 {
     struct prose prose = {.out = out, .width = width};
 
+    if (advice->subject->rates.runnable >= IDLE_BELOW && !advice->view->later->is_incomplete)
+        say_severity(&prose, advice);
     say_name(&prose, advice->subject->name);
-    if (advice->subject->rates.runnable < IDLE_BELOW) {
-        say(&prose,
-            " is fine, but was idle: it wanted next to no CPU over %.1f s. Ask again while it "
-            "works, or with a longer --window.",
-            advice->view->seconds);
-    } else {
-        say(&prose, " %s", verdict_sentences[advice->verdict]);
-        say_evidence(&prose, advice);
-        say_causes(&prose, advice);
-    }
+    say_verdict(&prose, advice);
     if (!advice->subject->alive)
         say(&prose, " It ended meanwhile, and the figures are averages over the whole time.");
     end_paragraph(&prose);
+    if (advice->view->later->is_incomplete)
+        say(&prose, "The figures are incomplete: %s", incomplete_in_full);
+    end_paragraph(&prose);
+    if (advice->verdict == VERDICT_OK)
+        say_bad_second(&prose, advice);
     say_findings(&prose, "Its", advice->subject->findings);
     say_details(&prose, advice);
     say_findings(&prose, "The node's", advice->view->node.findings);

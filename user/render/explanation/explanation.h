@@ -7,3 +7,6 @@
 /* Paragraphs are wrapped at `width` cells, or with 0 are a line each. Commands are never wrapped.
  */
 void render_explanation(const struct advice *advice, unsigned width, struct buffer *out);
+/* For a timeline that splice_finish() gave, and that has been written to `file`. */
+void render_worst_stall(const struct timeline *timeline, const struct name *subject,
+                        const char *file, unsigned width, struct buffer *out);

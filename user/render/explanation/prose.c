@@ -1,7 +1,9 @@
 #include "render/explanation/prose.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "render/columns.h"
 #include "render/terminal_text.h"
 
@@ -24,6 +26,33 @@ void say_name(struct prose *prose, const struct name *name)
 void say_cores(struct prose *prose, double cores)
 {
     say(prose, "%.4g %s", cores, cores == 1 ? "core" : "cores");
+}
+
+void format_wait(double seconds, struct buffer *out)
+{
+    if (seconds >= 1)
+        buffer_format(out, "%.1f s", seconds);
+    else
+        buffer_format(out, "%.*f ms", seconds < 0.01, seconds * 1000);
+}
+
+void say_part(struct prose *prose, double share)
+{
+    if (share < 0.01)
+        say(prose, "under 1%%");
+    else
+        say(prose, "%.0f%%", fmin(floor(100 * share), 99));
+}
+
+void say_clock(struct prose *prose, uint64_t time, bool has_milliseconds)
+{
+    struct tm parts = {.tm_zone = ""};
+
+    localtime_r(&(time_t){(time_t)(time / SECOND)}, &parts);
+    say(prose, "%02d:%02d:%02d", parts.tm_hour, parts.tm_min, parts.tm_sec);
+    if (has_milliseconds)
+        say(prose, ".%03u", (unsigned)(time % SECOND / MILLISECOND));
+    say(prose, " %s", parts.tm_zone);
 }
 
 static void start_part(struct prose *prose)

@@ -15,6 +15,12 @@ void say(struct prose *prose, const char *format, ...) __attribute__((format(pri
 void say_name(struct prose *prose, const struct name *name);
 /* "0.25 cores" or "1 core" */
 void say_cores(struct prose *prose, double cores);
+/* "3.2 ms", "150 ms" or "2.5 s" */
+void format_wait(double seconds, struct buffer *out);
+/* A share below 1, as a percentage that reads as neither none nor all. */
+void say_part(struct prose *prose, double share);
+/* The local time of day, and its zone. */
+void say_clock(struct prose *prose, uint64_t time, bool has_milliseconds);
 void end_paragraph(struct prose *prose);
 /* Ends the paragraph, and sets indented lines apart: a table, or a command to copy. */
 void put_block(struct prose *prose, const char *lines);
@@ -22,9 +28,31 @@ void put_block(struct prose *prose, const char *lines);
 /* throttling.c */
 void say_throttling(struct prose *prose, const struct advice *advice,
                     const struct quota_advice *quota);
-/* resize.c: how to set the quota over `row` to `cores`. */
-void say_resize(struct prose *prose, const struct snapshot *snapshot, const struct row *row,
+/* resize.c: how to apply the suggestion for a quota, or the setting for a contest's lever. */
+void say_resize(struct prose *prose, const struct advice *advice, const struct row *row,
                 double cores);
+/* One patch has all that is advised for a container, so that none undoes another. */
+void say_pod_resize(struct prose *prose, const struct advice *advice, const struct row *row);
+void say_culprit_limit(struct prose *prose, const struct name *culprit, double cores);
+void say_weight(struct prose *prose, const struct snapshot *snapshot, const char *cgroup,
+                double weight);
+/* severity.c */
+void say_severity(struct prose *prose, const struct advice *advice);
+/* choices.c */
+void say_limit_choices(struct prose *prose, const struct advice *advice,
+                       const struct quota_advice *quota);
+void say_weight_choices(struct prose *prose, const struct advice *advice);
 /* contention.c */
 void say_culprits(struct prose *prose, const struct advice *advice);
 void say_contention(struct prose *prose, const struct advice *advice);
+/* processes.c */
+void say_processes(struct prose *prose, const struct advice *advice);
+void say_bad_second(struct prose *prose, const struct advice *advice);
+/* "xz 98%, [kworker/1:0] 2%" */
+void list_processes(const struct culprit_entry *culprit, struct buffer *out);
+/* cases.c. The first returns whether it gave a remedy that may spare a higher limit. */
+bool say_quota_cases(struct prose *prose, const struct advice *advice,
+                     const struct quota_advice *quota);
+void say_thread_setting(struct prose *prose, const struct crowd_case *crowd);
+/* It leaves the sentence open. */
+void say_kernel_thread(struct prose *prose, const struct culprit_process *process);

@@ -1,6 +1,5 @@
 /* Which quota bites, what limit would do, and whether the node has room for it. */
 #include <math.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "render/explanation/prose.h"
@@ -14,6 +13,8 @@ static void say_whose_quota(struct prose *prose, const struct row *row)
     else if (limit->owner == LIMIT_ANCESTOR)
         say(prose, "The quota that bites is that of a cgroup above it, shared with all else "
                    "in there: ");
+    else if (limit->is_inner)
+        say(prose, "The quota that bites is that of a cgroup inside it: ");
     else if (row->kind == KIND_POD)
         say(prose, "The quota that bites is the limit of container %s: ", row->name->container);
     else
@@ -21,6 +22,8 @@ static void say_whose_quota(struct prose *prose, const struct row *row)
     say_cores(prose, limit->cores);
     say(prose, ", or %g ms of CPU time in every %g ms.",
         limit->cores * (double)limit->period / MILLISECOND, (double)limit->period / MILLISECOND);
+    if (row->after->quota_cgroup)
+        say(prose, " That cgroup is %s.", row->after->quota_cgroup);
 }
 
 static void say_cost(struct prose *prose, const struct advice *advice,
@@ -35,27 +38,56 @@ static void say_cost(struct prose *prose, const struct advice *advice,
     say(prose, " %.3f seconds per second to it.", quota->throttled);
 }
 
-static void say_suggestion(struct prose *prose, const struct quota_advice *quota)
+/* What the model takes the demand to be, and how sure that is. */
+static void say_demand(struct prose *prose, const struct load *load)
 {
-    if (quota->is_backlog)
-        say(prose, " It used up that quota period after period, so what it needs shows only as "
-                   "a lower bound.");
-    else if (quota->row->after->limit.owner != LIMIT_OWN)
+    if (load->is_from_calm) {
         say(prose,
-            " That quota runs out within single periods, whoever spends it, so an average use of "
-            "%.2f cores misleads.",
-            quota->running);
-    else
+            " It uses up that quota period after period, which hides its demand. The figures "
+            "are for the %.2f cores that it used before that.",
+            load->jobs.cores);
+    } else if (load->shape == SHAPE_BACKLOG) {
+        say(prose, " It uses up that quota period after period, which hides its demand. So the "
+                   "figure is a guess, and a lower bound: apply it and ask again.");
+    } else if (load->shape == SHAPE_RESTLESS) {
+        say(prose, " It uses up that quota period after period, and its threads do not sleep, so "
+                   "what it needs shows only as a lower bound.");
+    } else if (load->shape == SHAPE_PACED) {
         say(prose,
-            " It works in bursts that need more than that within one period, so its average "
-            "use of %.2f cores misleads.",
-            quota->running);
-    if (quota->row->after->limit.owner != LIMIT_OWN)
-        say(prose, " Others under the same quota may want more as well.");
+            " It uses up that quota in every period. While it is free it works at %.2f cores, "
+            "and the figures assume that it would keep that up.",
+            load->pace);
+    } else {
+        say(prose,
+            " %s need more than that within single periods, so an average use of %.2f cores "
+            "misleads.",
+            load->shape == SHAPE_BURSTS ? "Bursts of work" : "Jobs that happen to arrive together",
+            load->usage.running);
+        if (load_is_rough(load))
+            say(prose, " There are too few samples for more than a rough figure: ask again with a "
+                       "longer --window.");
+        else
+            say(prose, " The figures are estimates from %.0f periods that ran out.", load->samples);
+    }
+}
+
+static void say_suggestion(struct prose *prose, const struct advice *advice,
+                           const struct quota_advice *quota)
+{
+    say_demand(prose, &quota->load);
+    if (quota->row->after->limit.owner == LIMIT_ANCESTOR)
+        say(prose, " They are for all that was throttled under that quota.");
     end_paragraph(prose);
+    if (say_quota_cases(prose, advice, quota))
+        say(prose, "Try that first. A higher limit is for the work as it is now. ");
     say(prose, "Suggested limit: %s", quota->suggestion.bound == BOUND_LOWER ? "at least " : "");
     say_cores(prose, quota->suggestion.cores);
     say(prose, ".");
+    if (quota->load.shape == SHAPE_BACKLOG && quota->choices.count > 0)
+        say(prose,
+            " To end the throttling at once, give it all that its threads can use, %.4g, and "
+            "lower that to what it then uses, with room for its peaks.",
+            quota->choices.items[0].value);
 }
 
 static void say_room(struct prose *prose, const struct quota_advice *quota)
@@ -80,19 +112,15 @@ static bool has_known_limit(struct prose *prose, const struct quota_advice *quot
 {
     const struct row *row = quota->row;
 
-    if (!isnan(row->limit_cores))
+    if (quota->is_in_force)
         return true;
     say_name(prose, row->name);
     if (!row->alive)
         say(prose, " was throttled, and has ended since.");
-    else if (strcmp(row->name->container, SANDBOX_NAME) == 0)
-        say(prose, ", the part of the pod outside its containers, is throttled. Its quota is as a "
-                   "rule the pod's, which is the sum of the containers' limits: raise those.");
     else if (quota->has_changed)
         say(prose, " was throttled by a quota that has been lifted since.");
     else
-        say(prose, " is throttled by a quota that the agent cannot name, such as one on a cgroup "
-                   "inside it.");
+        say(prose, " is throttled by a quota that the agent cannot see.");
     return false;
 }
 
@@ -114,14 +142,11 @@ static void say_remedy(struct prose *prose, const struct advice *advice,
         say(prose, " It owns its CPUs, so the quota protects nobody. From Kubernetes 1.33 the "
                    "kubelet leaves it off such containers, unless the feature gate "
                    "DisableCPUQuotaWithExclusiveCPUs is false.");
-    } else if (quota->suggestion.bound == BOUND_NONE ||
-               quota->suggestion.cores <= row->limit_cores) {
-        say(prose, " That time was too short to show what limit it needs: ask again with a longer "
-                   "--window.");
     } else {
-        say_suggestion(prose, quota);
+        say_suggestion(prose, advice, quota);
         say_room(prose, quota);
-        say_resize(prose, advice->view->later, row, quota->suggestion.cores);
+        say_resize(prose, advice, row, quota->suggestion.cores);
+        say_limit_choices(prose, advice, quota);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -45,14 +46,33 @@ static double read_weight(int directory, unsigned version)
 
     if (!read_numbers(directory, version == 2 ? "cpu.weight" : "cpu.shares", &value, 1))
         return NAN;
-    /* The kernel's own conversion, under which the defaults of 1024 and 100 are equal. */
-    return version == 2 ? (double)value : fmin(fmax(round((double)value * 100 / 1024), 1), 10000);
+    /* The defaults of 1024 and 100 are equal. */
+    return version == 2 ? (double)value : (double)value * 100 / 1024;
 }
 
 struct cgroup_settings settings_read(int directory, unsigned version)
 {
-    return (struct cgroup_settings){read_quota(directory, version),
-                                    read_weight(directory, version)};
+    struct cgroup_settings settings = {.quota = read_quota(directory, version),
+                                       .weight = read_weight(directory, version)};
+    uint64_t value = 0;
+
+    settings.is_idle = read_numbers(directory, "cpu.idle", &value, 1) && value == 1;
+    if (settings.quota.runtime &&
+        read_numbers(directory, version == 2 ? "cpu.max.burst" : "cpu.cfs_burst_us", &value, 1) &&
+        is_duration(value))
+        settings.burst = value * MICROSECOND;
+    return settings;
+}
+
+bool settings_read_throttled_periods(int directory, uint64_t *periods)
+{
+    static const char key[] = "\nnr_throttled ";
+    AUTO_FREE char *text = NULL;
+    const char *line = file_read(directory, "cpu.stat", 4096, &text) < 0 ? NULL : strstr(text, key);
+
+    if (line)
+        *periods = strtoull(line + strlen(key), NULL, 10);
+    return line;
 }
 
 struct quota settings_outer_quota(int directory, unsigned version)

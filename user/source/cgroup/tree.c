@@ -26,6 +26,8 @@
 #define UNWATCHED_INTERVAL (4 * SECOND)
 /* A cgroup's event comes before its directory, though by far less than this. */
 #define TIME_TO_APPEAR SECOND
+/* On v2, reading cpu.stat has the kernel add up its statistics. */
+#define QUOTAS_PER_READING 64
 
 struct directory {
     uint64_t id;
@@ -35,6 +37,7 @@ struct directory {
     int watch;              /* 0: none */
     int cpuset_watch;       /* in the cpuset hierarchy, where that is apart */
     uint64_t cpuset_change; /* the last refresh that found one here or above */
+    bool is_idle;           /* by its own setting */
     bool is_nameless;
     bool is_too_deep; /* for a path to reach it, so it stays nameless */
 };
@@ -55,6 +58,7 @@ struct tree {
     struct table unlisted;    /* a set of ids: directories whose entries are to be listed */
     struct table sought;      /* a set of ids: directories whose names are yet to be found */
     bool needs_scan;
+    bool has_idle_changed;
 };
 
 static struct directory *find(const struct tree *tree, uint64_t id)
@@ -247,6 +251,26 @@ static bool read_cpuset(struct tree *tree, struct directory *directory, int fd)
     return !tree->cpuset_path || directory->cpuset_watch || (twin < 0 && parent);
 }
 
+static void count_quota(struct tree *tree, uint64_t id, int fd, uint64_t now)
+{
+    uint64_t periods;
+
+    if (settings_read_throttled_periods(fd, &periods))
+        registry_count_quota(tree->registry, id, periods, now);
+}
+
+void tree_count_quotas(struct tree *tree, uint64_t now)
+{
+    uint64_t ids[QUOTAS_PER_READING];
+    size_t count = registry_uncounted_quotas(tree->registry, ids, COUNT_OF(ids));
+
+    for (size_t i = 0; i < count; i++) {
+        AUTO_CLOSE int fd = open_directory(tree, ids[i], O_PATH);
+
+        count_quota(tree, ids[i], fd, now);
+    }
+}
+
 static void read_directory(struct tree *tree, struct directory *directory, uint64_t now)
 {
     AUTO_CLOSE int fd = open_directory(tree, directory->id, O_PATH);
@@ -275,6 +299,21 @@ static void read_directory(struct tree *tree, struct directory *directory, uint6
     if (directory->id == ROOT_CGROUP_ID)
         settings.weight = NAN;
     registry_set_settings(tree->registry, directory->id, &settings);
+    if (settings.quota.runtime)
+        count_quota(tree, directory->id, fd, now);
+    tree->has_idle_changed |= settings.is_idle != directory->is_idle;
+    directory->is_idle = settings.is_idle;
+}
+
+/* cpu.idle holds for all that is below. */
+static void announce_memberships(struct tree *tree)
+{
+    TABLE_FOR_EACH(struct directory, directory, &tree->directories) {
+        struct membership membership = registry_membership(tree->registry, directory->id);
+
+        tree->handle(tree->context, directory->id, &membership);
+    }
+    tree->has_idle_changed = false;
 }
 
 void tree_read_again(struct tree *tree)
@@ -355,6 +394,8 @@ void tree_refresh(struct tree *tree, uint64_t now)
         else if (!directory->is_too_deep && now >= directory->due)
             read_directory(tree, directory, now);
     }
+    if (tree->has_idle_changed)
+        announce_memberships(tree);
     if (tree->root_id != ROOT_CGROUP_ID)
         registry_set_outer_quota(tree->registry, settings_outer_quota(tree->root, tree->version));
 }

@@ -23,3 +23,5 @@ bool tree_find_names(struct tree *tree, uint64_t now);
 void tree_read_again(struct tree *tree);
 /* Call it before each reading's charges. It makes up for lost events, and reads what changed. */
 void tree_refresh(struct tree *tree, uint64_t now);
+/* Call it after those charges. It reads which of the quotas over throttled threads ran out. */
+void tree_count_quotas(struct tree *tree, uint64_t now);

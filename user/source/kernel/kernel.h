@@ -9,13 +9,15 @@
 #include "model/snapshot.h"
 
 struct kernel;
+struct maps;
 
 struct kernel_options {
-    unsigned cgroup_version;     /* of the cpu hierarchy: 1 or 2 */
-    unsigned hierarchy_id;       /* its number in /proc/self/cgroup, 0 on v2 */
-    uint64_t root_id;            /* the cgroup id of its root */
-    unsigned max_cgroups;        /* that have threads at one time */
-    unsigned max_threads;        /* that wait at one time */
+    unsigned cgroup_version; /* of the cpu hierarchy: 1 or 2 */
+    unsigned hierarchy_id;   /* its number in /proc/self/cgroup, 0 on v2 */
+    uint64_t root_id;        /* the cgroup id of its root */
+    unsigned max_cgroups;    /* that have threads at one time */
+    unsigned max_threads;    /* that wait at one time */
+    bool no_threads;
     const char *throttle_source; /* NULL or "auto": the best that works */
     const char *btf_path;        /* NULL: the kernel's own */
 };
@@ -59,11 +61,14 @@ uint64_t kernel_read_charges(struct kernel *kernel, charge_handler *handle, void
 
 /*
  * Says which group a cgroup belongs to, so that waiting within a group is no node pressure.
- * `group` is above 0. `is_neighbor`: it is a pod or a container. Until then a cgroup is a group of
- * its own.
+ * `group` is above 0, and may have IDLE_GROUP. `is_neighbor`: it is a pod or a container. Until
+ * then a cgroup is a group of its own.
  */
 void kernel_set_group(struct kernel *kernel, uint64_t cgroup_id, uint32_t group, bool is_neighbor);
 void kernel_forget_group(struct kernel *kernel, uint64_t cgroup_id);
+
+/* For rings.h. Valid while the kernel is open. */
+const struct maps *kernel_maps(const struct kernel *kernel);
 
 /* CPU numbers are below this. */
 unsigned kernel_cpu_count(const struct kernel *kernel);

@@ -8,6 +8,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 #include "base/memory.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define PROC_PID_INIT_INO 0xEFFFFFFCU
 
 int require_kernel_release(struct error *error)
 {
@@ -95,6 +97,21 @@ bool can_probe_read(void)
                                       COUNT_OF(program), NULL);
 
     return fd >= 0;
+}
+
+bool is_in_first_pid_namespace(void)
+{
+    struct stat namespace;
+
+    return stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == PROC_PID_INIT_INO;
+}
+
+bool ftrace_is_switched_off(void)
+{
+    AUTO_FREE char *value = NULL;
+
+    return file_read(AT_FDCWD, "/proc/sys/kernel/ftrace_enabled", 64, &value) == 0 &&
+           value[0] == '0';
 }
 
 bool sched_ext_is_enabled(void)

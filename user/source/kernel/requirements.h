@@ -14,5 +14,7 @@ int require_own_scheduler(struct error *error);
 
 /* Whether programs may call bpf_probe_read_kernel, which lockdown=confidentiality forbids. */
 bool can_probe_read(void);
+bool is_in_first_pid_namespace(void);
+bool ftrace_is_switched_off(void);
 /* Whether a sched_ext scheduler is in charge now. It enforces quotas out of our sight. */
 bool sched_ext_is_enabled(void);

@@ -2,16 +2,13 @@
 #pragma once
 
 #include "base/cpu_list.h"
+#include "bpf/shared.h"
 
 struct sizes {
     unsigned cpus;
-    /* For each CPU. */
-    unsigned seats;
-    unsigned ledger; /* in each of two banks */
-    unsigned waiter_slots;
-    /* For the node. */
+    struct cpu_sizes each;
     unsigned spill;
-    unsigned inbox;
+    unsigned corrections;
     unsigned groups;
 };
 

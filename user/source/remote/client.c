@@ -13,6 +13,7 @@
 #include "base/token.h"
 
 #define BLANKS " \t\r\n"
+#define LONGEST_REASON 300
 
 struct client {
     struct client_options options;
@@ -221,12 +222,48 @@ static int fail_transfer(const struct client *client, CURLcode code, struct erro
     }
 }
 
-static int check_status(const struct client *client, const char *path, struct error *error)
+long client_status(const struct client *client)
 {
-    const char *remedy = client->options.remedy;
     long status = 0;
 
     curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+bool client_reached_loopback(const struct client *client)
+{
+    char *peer = NULL;
+
+    curl_easy_getinfo(client->curl, CURLINFO_PRIMARY_IP, &peer);
+    return peer && (strcmp(peer, "127.0.0.1") == 0 || strcmp(peer, "::1") == 0);
+}
+
+void client_say_localhost(struct client *client, bool does)
+{
+    static struct curl_slist host = {"Host: localhost", NULL};
+
+    curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, does ? &host : NULL);
+}
+
+char *client_reason(const struct client *client, const struct buffer *body)
+{
+    size_t length = strcspn(buffer_text(body), "\n");
+    AUTO_FREE char *line = NULL;
+    char *type = NULL;
+
+    curl_easy_getinfo(client->curl, CURLINFO_CONTENT_TYPE, &type);
+    if (!type || !text_starts_with(type, "text/plain") || length == 0 || length > LONGEST_REASON ||
+        length + 1 < body->length)
+        return NULL;
+    line = format_text("%.*s", (int)length, body->data);
+    return text_printable(line);
+}
+
+static int check_status(const struct client *client, const char *path, struct error *error)
+{
+    const char *remedy = client->options.remedy;
+    long status = client_status(client);
+
     if (status == 200)
         return 0;
     if (status == 401 || status == 403)

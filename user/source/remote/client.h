@@ -1,6 +1,7 @@
 /* GET requests to one HTTP server. Not thread-safe. This folder alone uses libcurl. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -40,3 +41,14 @@ const char *client_address(const struct client *client);
  */
 int client_get(struct client *client, const char *path, const char *const *query,
                struct buffer *body, struct error *error);
+/* The HTTP status of the last answer. */
+long client_status(const struct client *client);
+/*
+ * That answer's `body` made printable, if it is a line of plain text, which a proxy's error page is
+ * not. Otherwise NULL. The caller frees it.
+ */
+char *client_reason(const struct client *client, const struct buffer *body);
+/* Whether the last request went to this machine, under whatever name. */
+bool client_reached_loopback(const struct client *client);
+/* Makes later requests name that as their host. A certificate must still fit the URL. */
+void client_say_localhost(struct client *client, bool does);

@@ -1,6 +1,7 @@
 #include "source/remote/fields.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
@@ -11,6 +12,28 @@
 
 /* The longest path, with every byte escaped. */
 #define MAX_TEXT_BYTES ((size_t)4 * PATH_MAX)
+
+int document_parse(const char *text, size_t length, unsigned version, struct json_tree *tree,
+                   struct error *error)
+{
+    struct reader reader = {0};
+    json_error_t syntax;
+    uint64_t found;
+
+    *tree = json_tree_parse(text, length, &syntax);
+    if (!tree->root) {
+        AUTO_FREE char *cause = text_printable(syntax.text);
+
+        return fail(error, -EBADMSG, "bad JSON at byte %d, %s", syntax.position, cause);
+    }
+    found = get_integer(&reader, tree->root, "schema_version", UINT64_MAX);
+    if (reader.has_failed)
+        return fail(error, -EBADMSG, "%s", reader.fault.text);
+    if (found != version)
+        return fail(error, -EPROTONOSUPPORT, "its schema_version is %" PRIu64 ", not %u", found,
+                    version);
+    return 0;
+}
 
 void reader_refuse(struct reader *reader, const char *key, const char *expected)
 {
@@ -126,4 +149,50 @@ int get_choice(struct reader *reader, const json_t *parent, const char *key,
             return i;
     reader_refuse(reader, key, "one of its known values");
     return 0;
+}
+
+size_t get_index(struct reader *reader, const json_t *parent, const char *key, size_t count)
+{
+    size_t index = get_integer(reader, parent, key, SIZE_MAX);
+
+    if (index >= count)
+        reader_refuse(reader, key ? key : "an index", "within its list");
+    return index;
+}
+
+struct name get_name(struct reader *reader, const json_t *object, bool has_container)
+{
+    struct name name;
+
+    name.namespace = get_text(reader, object, "namespace");
+    name.pod = get_text(reader, object, "pod");
+    name.container = has_container ? get_text(reader, object, "container") : copy_text("");
+    name.cgroup = get_text(reader, object, "cgroup");
+    return name;
+}
+
+static void read_items(struct reader *reader, const json_t *parent, const char *key,
+                       bool are_objects, item_reader *read_item, void *context)
+{
+    const json_t *list = get_array(reader, parent, key);
+
+    reader->list = key;
+    for (size_t i = 0; i < json_array_size(list) && !reader->has_failed; i++) {
+        reader->item = i;
+        read_item(context, are_objects ? get_object(reader, json_array_get(list, i), NULL)
+                                       : json_array_get(list, i));
+    }
+    reader->list = NULL;
+}
+
+void read_list(struct reader *reader, const json_t *parent, const char *key, item_reader *read_item,
+               void *context)
+{
+    read_items(reader, parent, key, true, read_item, context);
+}
+
+void read_tuples(struct reader *reader, const json_t *parent, const char *key,
+                 item_reader *read_item, void *context)
+{
+    read_items(reader, parent, key, false, read_item, context);
 }

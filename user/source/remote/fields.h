@@ -11,6 +11,8 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "model/snapshot.h"
+#include "source/remote/json_tree.h"
 
 struct reader {
     bool has_failed;
@@ -18,6 +20,13 @@ struct reader {
     const char *list; /* the list being read and the place in it, for the message; or NULL */
     size_t item;
 };
+
+/*
+ * An agent's answer, which must have this schema_version. Returns 0, -EPROTONOSUPPORT or -EBADMSG.
+ * Free the tree in any case.
+ */
+int document_parse(const char *text, size_t length, unsigned version, struct json_tree *tree,
+                   struct error *error);
 
 /* Notes that `key` is not what was `expected`, such as "a number". */
 void reader_refuse(struct reader *reader, const char *key, const char *expected);
@@ -39,3 +48,16 @@ char *get_text(struct reader *reader, const json_t *parent, const char *key);
 /* The index of the text among `names`. */
 int get_choice(struct reader *reader, const json_t *parent, const char *key,
                const char *const *names, int count);
+/* A place in a list of `count` items. Use it only if the reader has not failed. */
+size_t get_index(struct reader *reader, const json_t *parent, const char *key, size_t count);
+/* From the object's namespace, pod, container and cgroup. */
+struct name get_name(struct reader *reader, const json_t *object, bool has_container);
+
+typedef void item_reader(void *context, const json_t *item);
+
+/* Reads each object in the list `key` up to the first fault, whose message then gives its place. */
+void read_list(struct reader *reader, const json_t *parent, const char *key, item_reader *read_item,
+               void *context);
+/* The same, for items of any type. */
+void read_tuples(struct reader *reader, const json_t *parent, const char *key,
+                 item_reader *read_item, void *context);

@@ -1,15 +1,13 @@
 #include "source/remote/snapshot_parse.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "model/rates.h"
 #include "source/remote/fields.h"
-#include "source/remote/json_tree.h"
 
 #define MAX_CPUS 65536
 /* Each blame gets a copy of its culprit's name, so a short text could ask for much memory. */
@@ -34,15 +32,6 @@ static uint64_t get_counter(struct reader *reader, const json_t *parent, const c
     return 0;
 }
 
-static size_t get_index(struct reader *reader, const json_t *parent, const char *key, size_t count)
-{
-    size_t index = get_integer(reader, parent, key, SIZE_MAX);
-
-    if (index >= count)
-        reader_refuse(reader, key ? key : "an index", "within its list");
-    return index;
-}
-
 static uint64_t get_serial(struct reader *reader, const json_t *object, const uint64_t *previous)
 {
     uint64_t serial = get_integer(reader, object, "serial", UINT64_MAX);
@@ -50,17 +39,6 @@ static uint64_t get_serial(struct reader *reader, const json_t *object, const ui
     if (previous && serial <= *previous)
         reader_refuse(reader, "serial", "above the one before it");
     return serial;
-}
-
-static struct name get_name(struct reader *reader, const json_t *object, bool has_container)
-{
-    struct name name;
-
-    name.namespace = get_text(reader, object, "namespace");
-    name.pod = get_text(reader, object, "pod");
-    name.container = has_container ? get_text(reader, object, "container") : copy_text("");
-    name.cgroup = get_text(reader, object, "cgroup");
-    return name;
 }
 
 static uint32_t get_findings(struct reader *reader, const json_t *object)
@@ -151,6 +129,16 @@ static void read_quota(struct reader *reader, const json_t *object, struct workl
             get_choice(reader, object, "limit_owner", limit_owner_names, LIMIT_OWNER_COUNT);
         workload->limit.period = get_seconds(reader, object, "limit_period");
     }
+    if (has_field(object, "biting_cores")) {
+        workload->limit.tightest = workload->limit.cores;
+        workload->limit.cores = get_number(reader, object, "biting_cores");
+    }
+    if (has_field(object, "limit_burst"))
+        workload->limit.burst = get_seconds(reader, object, "limit_burst");
+    if (has_field(object, "limit_cgroup")) {
+        workload->quota_cgroup = get_text(reader, object, "limit_cgroup");
+        workload->limit.is_inner = workload->limit.owner == LIMIT_OWN;
+    }
     if (has_field(object, "suggested_limit_cores")) {
         workload->suggestion.cores = get_number(reader, object, "suggested_limit_cores");
         workload->suggestion.bound =
@@ -166,8 +154,31 @@ static void read_quota(struct reader *reader, const json_t *object, struct workl
     }
 }
 
-static void read_workload(struct parser *parser, const json_t *object)
+static void read_rhythm(struct reader *reader, const json_t *object, struct workload *workload)
 {
+    const json_t *list = get_array(reader, object, "rhythm");
+    double *const calm[] = {&workload->calm.cores, &workload->calm.burst, &workload->calm.clump,
+                            &workload->calm.backlog};
+
+    workload->rhythm = (struct rhythm){
+        .sleeps = get_integer(reader, json_array_get(list, 0), NULL, UINT64_MAX),
+        .late_work = get_seconds(reader, json_array_get(list, 1), NULL),
+        .stops = get_integer(reader, json_array_get(list, 2), NULL, UINT64_MAX),
+        .stopped_runners = get_integer(reader, json_array_get(list, 3), NULL, UINT64_MAX),
+        .stopped_sleepers = get_integer(reader, json_array_get(list, 4), NULL, UINT64_MAX),
+        .real_time = get_seconds(reader, json_array_get(list, 5), NULL),
+        .exhausted = get_seconds(reader, json_array_get(list, 6), NULL),
+        .counted = get_seconds(reader, json_array_get(list, 7), NULL),
+    };
+    list = has_field(object, "calm") ? get_array(reader, object, "calm") : NULL;
+    for (size_t i = 0; list && i < COUNT_OF(calm); i++)
+        *calm[i] = fmax(get_number(reader, json_array_get(list, i), NULL), 0);
+    workload->is_idle = has_field(object, "is_idle") && get_bool(reader, object, "is_idle");
+}
+
+static void read_workload(void *context, const json_t *object)
+{
+    struct parser *parser = context;
     struct reader *reader = &parser->reader;
     struct snapshot *snapshot = parser->snapshot;
     struct workload *workload = APPEND(snapshot->workloads, snapshot->workload_count);
@@ -187,6 +198,8 @@ static void read_workload(struct parser *parser, const json_t *object)
     workload->cpus = (unsigned)get_integer(reader, object, "cpus", MAX_CPUS);
     workload->findings = get_findings(reader, object);
     read_quota(reader, object, workload);
+    if (snapshot->has_rhythm)
+        read_rhythm(reader, object, workload);
 }
 
 static void read_histogram(struct reader *reader, const json_t *parent, const char *key,
@@ -209,8 +222,10 @@ static void read_histogram(struct reader *reader, const json_t *parent, const ch
     histogram->sum = get_seconds(reader, object, "sum");
 }
 
-static void read_culprit(struct parser *parser, const json_t *object)
+static void read_culprit(void *context, const json_t *object)
 {
+    struct parser *parser = context;
+
     *APPEND(parser->culprits, parser->culprit_count) = get_name(&parser->reader, object, false);
 }
 
@@ -236,8 +251,31 @@ static void read_blame(struct parser *parser, const json_t *tuple, struct group 
     blame->series = get_counter(reader, json_array_get(tuple, 3), NULL, blame->listed);
 }
 
-static void read_group(struct parser *parser, const json_t *object)
+/* Its parent is one of the levels that were read before. */
+static struct level get_level(struct parser *parser, const json_t *object)
 {
+    struct reader *reader = &parser->reader;
+    struct level level = {0};
+
+    if (has_field(object, "weight"))
+        level.weight = get_number(reader, object, "weight");
+    if (has_field(object, "parent"))
+        level.parent = 1 + get_index(reader, object, "parent", parser->snapshot->level_count);
+    return level;
+}
+
+static void read_level(void *context, const json_t *object)
+{
+    struct parser *parser = context;
+    struct level level = get_level(parser, object);
+
+    level.cgroup = get_text(&parser->reader, object, "cgroup");
+    *APPEND(parser->snapshot->levels, parser->snapshot->level_count) = level;
+}
+
+static void read_group(void *context, const json_t *object)
+{
+    struct parser *parser = context;
     struct reader *reader = &parser->reader;
     struct snapshot *snapshot = parser->snapshot;
     struct group *group = APPEND(snapshot->groups, snapshot->group_count);
@@ -248,12 +286,19 @@ static void read_group(struct parser *parser, const json_t *object)
     read_histogram(reader, object, "contention_latency", &group->contention_latency);
     read_histogram(reader, object, "throttled_latency", &group->throttled_latency);
     group->unlisted_blame = get_counter(reader, object, "unlisted_blame", snapshot->has_split);
+    group->level = get_level(parser, object);
+    for (int cause = 0; has_field(object, "severe") && cause < CAUSE_COUNT; cause++)
+        group->severe[cause] =
+            get_seconds(reader, get_object(reader, object, "severe"), cause_names[cause]);
+    if (has_field(object, "suggested_request_cores"))
+        group->suggested_request = get_number(reader, object, "suggested_request_cores");
     for (size_t i = 0; i < json_array_size(blames); i++)
         read_blame(parser, json_array_get(blames, i), group);
 }
 
-static void read_namespace(struct parser *parser, const json_t *object)
+static void read_namespace(void *context, const json_t *object)
 {
+    struct parser *parser = context;
     struct snapshot *snapshot = parser->snapshot;
     struct named_count *count = APPEND(snapshot->namespace_inflicted, snapshot->namespace_count);
 
@@ -261,8 +306,9 @@ static void read_namespace(struct parser *parser, const json_t *object)
     count->value = get_counter(&parser->reader, object, "inflicted", snapshot->has_split);
 }
 
-static void read_lost_events(struct parser *parser, const json_t *object)
+static void read_lost_events(void *context, const json_t *object)
 {
+    struct parser *parser = context;
     struct snapshot *snapshot = parser->snapshot;
     struct named_count *count = APPEND(snapshot->lost_events, snapshot->lost_event_count);
 
@@ -270,8 +316,9 @@ static void read_lost_events(struct parser *parser, const json_t *object)
     count->value = get_integer(&parser->reader, object, "count", UINT64_MAX);
 }
 
-static void read_map(struct parser *parser, const json_t *object)
+static void read_map(void *context, const json_t *object)
 {
+    struct parser *parser = context;
     struct map_usage *map = APPEND(parser->snapshot->maps, parser->snapshot->map_count);
 
     map->name = get_text(&parser->reader, object, "name");
@@ -289,20 +336,6 @@ static void read_process(struct reader *reader, const json_t *object, struct pro
     usage->max_fds = get_number(reader, object, "max_fds");
 }
 
-static void read_list(struct parser *parser, const json_t *root, const char *key,
-                      void (*read_item)(struct parser *, const json_t *))
-{
-    struct reader *reader = &parser->reader;
-    const json_t *list = get_array(reader, root, key);
-
-    reader->list = key;
-    for (size_t i = 0; i < json_array_size(list) && !reader->has_failed; i++) {
-        reader->item = i;
-        read_item(parser, get_object(reader, json_array_get(list, i), NULL));
-    }
-    reader->list = NULL;
-}
-
 static void read_snapshot(struct parser *parser, const json_t *root)
 {
     struct reader *reader = &parser->reader;
@@ -315,17 +348,22 @@ static void read_snapshot(struct parser *parser, const json_t *root)
     snapshot->cgroup_version = (unsigned)get_integer(reader, root, "cgroup_version", 2);
     snapshot->has_stolen = get_bool(reader, root, "has_stolen");
     snapshot->has_split = get_bool(reader, root, "has_split");
+    snapshot->is_incomplete =
+        has_field(root, "is_incomplete") && get_bool(reader, root, "is_incomplete");
     snapshot->start_time = get_seconds(reader, root, "start_time");
     snapshot->time = get_seconds(reader, root, "time");
     snapshot->uptime = get_seconds(reader, root, "uptime_seconds");
     read_node(parser, get_object(reader, root, "node"));
-    /* Each of these three refers to the one before it. */
-    read_list(parser, root, "culprits", read_culprit);
-    read_list(parser, root, "groups", read_group);
-    read_list(parser, root, "workloads", read_workload);
-    read_list(parser, root, "namespaces", read_namespace);
-    read_list(parser, root, "lost_events", read_lost_events);
-    read_list(parser, root, "maps", read_map);
+    snapshot->has_rhythm = has_field(root, "levels");
+    /* These four refer to those before them. */
+    if (snapshot->has_rhythm)
+        read_list(reader, root, "levels", read_level, parser);
+    read_list(reader, root, "culprits", read_culprit, parser);
+    read_list(reader, root, "groups", read_group, parser);
+    read_list(reader, root, "workloads", read_workload, parser);
+    read_list(reader, root, "namespaces", read_namespace, parser);
+    read_list(reader, root, "lost_events", read_lost_events, parser);
+    read_list(reader, root, "maps", read_map, parser);
     read_process(reader, get_object(reader, root, "process"), &snapshot->process);
 }
 
@@ -340,21 +378,12 @@ static void parser_free(struct parser *parser)
 int snapshot_parse(const char *text, size_t length, struct snapshot **snapshot, struct error *error)
 {
     AUTO(parser_free) struct parser parser = {.snapshot = snapshot_new()};
-    json_error_t syntax;
-    AUTO(json_tree_free) struct json_tree tree = json_tree_parse(text, length, &syntax);
-    const json_t *root = tree.root;
-    uint64_t version;
+    AUTO(json_tree_free) struct json_tree tree = {0};
+    int result = document_parse(text, length, SNAPSHOT_SCHEMA_VERSION, &tree, error);
 
-    if (!root) {
-        AUTO_FREE char *cause = text_printable(syntax.text);
-
-        return fail(error, -EBADMSG, "bad JSON at byte %d, %s", syntax.position, cause);
-    }
-    version = get_integer(&parser.reader, root, "schema_version", UINT64_MAX);
-    if (!parser.reader.has_failed && version != SNAPSHOT_SCHEMA_VERSION)
-        return fail(error, -EPROTONOSUPPORT, "its schema_version is %" PRIu64 ", not %d", version,
-                    SNAPSHOT_SCHEMA_VERSION);
-    read_snapshot(&parser, root);
+    if (result < 0)
+        return result;
+    read_snapshot(&parser, tree.root);
     if (parser.reader.has_failed)
         return fail(error, -EBADMSG, "%s", parser.reader.fault.text);
     *snapshot = TAKE(parser.snapshot);

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Programs that the reader runs, on its own CPU and without any lock. Each does one batch. */
+#pragma once
+
+#include "audit.h"
+
+/* Returns whether the CPU can still apply it. If not, it is deleted. */
+INLINE bool check_correction(struct cpu_state *pcpu, const struct request *request)
+{
+    const struct correction_key *key = &request->key;
+    const struct correction *correction = bpf_map_lookup_elem(&corrections, key);
+    __u64 switches = CAN_PEEK ? task_switches(key->thread.task, false) : NEVER;
+
+    if (!correction || correction->joined.since != request->joined_at)
+        return false;
+    /* A thread that has gone will have no event, and its hint may have been lost. */
+    if (!correction->state)
+        hint(key->thread.task, key->thread.cpu, key->thread.bucket);
+    if (recorded_state(pcpu, key->thread, switches, LONGEST_CHAIN, key->state).state ==
+            key->state &&
+        (!correction->state || switches == NEVER || correction->switches == switches))
+        return true;
+    bpf_map_delete_elem(&corrections, key);
+    return false;
+}
+
+GLOBAL int split_one(__u32 cpu, __u32 number)
+{
+    struct node_state *shared = entry_at(&node, 0);
+    struct cpu_state *pcpu = cpu_at(cpu);
+    struct request *request;
+
+    if (!shared || !pcpu)
+        return 0;
+    request = &shared->batch[number % BATCH_SIZE];
+    request->is_stale = request->key.thread.task && !check_correction(pcpu, request);
+    request->split = split_interval(&request->interval, &shared->clocks, cpu, false);
+    return 0;
+}
+
+/* Splits the intervals in the batch, as an event at node_state.clocks would. */
+SEC("raw_tp")
+int split_batch(const __u64 *arguments)
+{
+    struct node_state *shared = entry_at(&node, 0);
+    const struct cpu_state *pcpu = cpu_at(arguments[0]);
+
+    if (!shared || !pcpu)
+        return 0;
+    if (CAN_PEEK && pcpu->rq)
+        shared->clocks.stolen = rq_stolen(pcpu->rq, false);
+    for (__u64 i = 0; i < BATCH_SIZE && i < arguments[1]; i++)
+        split_one(arguments[0], i);
+    return 0;
+}
+
+GLOBAL int describe_one(__u32 number)
+{
+    struct node_state *shared = entry_at(&node, 0);
+
+    number %= BATCH_SIZE;
+    if (shared)
+        describe_by_address(&shared->described[number], shared->batch[number].key.thread.task);
+    return 0;
+}
+
+SEC("raw_tp")
+int describe_batch(const __u64 *arguments)
+{
+    for (__u64 i = 0; i < BATCH_SIZE && i < arguments[0]; i++)
+        describe_one(i);
+    return 0;
+}
+
+GLOBAL int audit_one(__u64 task, __u32 cpu, __u32 bucket)
+{
+    const struct cpu_state *pcpu = cpu_at(cpu);
+    __u64 runner = pcpu ? PEEK(rq, pcpu->rq, curr) : 0;
+
+    if (!pcpu || (task == runner && task == pcpu->runner))
+        return 0;
+    if (task == pcpu->runner)
+        audit_task(runner, 0);
+    else if (!waiting_slot(task, cpu, bucket))
+        hint(task, cpu, bucket); /* to remove a stale entry */
+    return audit_thread(task, cpu, bucket, 0);
+}
+
+/* Audits threads that our tables have. The kernel may have them elsewhere, or not at all. */
+SEC("raw_tp")
+int audit_batch(const __u64 *arguments)
+{
+    const struct node_state *shared = entry_at(&node, 0);
+
+    for (__u64 i = 0; shared && i < BATCH_SIZE && i < arguments[0]; i++) {
+        const struct thread *thread = &shared->batch[i].key.thread;
+
+        audit_one(thread->task, thread->cpu, thread->bucket);
+    }
+    return 0;
+}
+
+/* Returns whether there is more. */
+GLOBAL int audit_next(void)
+{
+    struct node_state *shared = entry_at(&node, 0);
+    __u64 link;
+    __u64 next;
+
+    if (!shared)
+        return false;
+    if (shared->task) {
+        audit_task(shared->task, 0);
+        shared->task = next_thread(shared->task, false);
+        if (shared->task)
+            return true;
+    }
+    link = shared->process + OFFSET(task_struct, tasks);
+    next = PEEK(list_head, link, next);
+    /* The process has ended under us, and where it led can no longer be trusted. */
+    if (PEEK(list_head, next, prev) != link) {
+        ATOMIC_ADD(shared->undecided, 1);
+        if (PEEK(list_head, PEEK(list_head, next, prev), next) != next || !next)
+            return false;
+    }
+    shared->process = next - OFFSET(task_struct, tasks);
+    shared->task = next_thread(shared->process, true);
+    return shared->process != shared->first_process;
+}
+
+/*
+ * Audits every thread, by the kernel's list of processes, which knows no PID namespaces. A first
+ * call, with an argument of 0, starts at our own process. Returns whether to call again.
+ */
+SEC("raw_tp")
+int audit_all(const __u64 *arguments)
+{
+    struct node_state *shared = entry_at(&node, 0);
+
+    if (!shared)
+        return false;
+    if (!arguments[0]) {
+        shared->process = PEEK(task_struct, bpf_get_current_task(), group_leader);
+        shared->first_process = shared->process;
+        shared->task = next_thread(shared->process, true);
+    }
+    for (__u64 i = 0; i < BATCH_SIZE; i++) {
+        if (!audit_next())
+            return false;
+    }
+    return true;
+}
+
+/* The same without peeking, but only for the threads of our own PID namespace. */
+SEC("iter/task")
+int audit_visible(const struct bpf_iter__task *context)
+{
+    const struct task_struct *task = context->task;
+    struct node_state *shared = entry_at(&node, 0);
+
+    if (task && shared &&
+        !audit((struct thread){address_of((__u64)task, &shared->scratch[0]),
+                               task->se.cfs_rq->rq->cpu, bucket_of(task->pid)},
+               (__u64)task, true, 0))
+        ATOMIC_ADD(shared->undecided, 1);
+    return 0;
+}

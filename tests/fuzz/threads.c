@@ -1,0 +1,43 @@
+#include "fuzz.h"
+#include "model/threads/cases.h"
+#include "model/threads/splice.h"
+#include "render/explanation/explanation.h"
+#include "render/threads_json.h"
+#include "render/trace_json.h"
+#include "source/remote/threads_parse.h"
+
+static void check_piece(void *context, const struct buffer *piece)
+{
+    (void)context;
+    REQUIRE(!strchr(buffer_text(piece), '\033'));
+}
+
+static void show_timeline(const struct timeline *piece)
+{
+    static const struct name subject = {"shop", "cart", "", ""};
+    AUTO(splice_free) struct splice splice = {0};
+    AUTO_BUFFER struct buffer words = {0};
+
+    splice_add(&splice, piece);
+    render_trace_json(splice_finish(&splice), &subject, "node", check_piece, NULL);
+    render_worst_stall(splice.whole, &subject, "file", 80, &words);
+    check_piece(NULL, &words);
+}
+
+/* A report on threads. What is read must be written, and read again. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO(thread_report_release) struct thread_report *report = NULL;
+    AUTO(thread_report_release) struct thread_report *again = NULL;
+    AUTO_BUFFER struct buffer written = {0};
+    struct error error;
+
+    if (threads_parse((const char *)data, size, &report, &error) < 0)
+        return 0;
+    quota_cases_of((struct processes){report, NULL}, 0.5);
+    if (report->timeline)
+        show_timeline(report->timeline);
+    render_threads_json(report, &written);
+    REQUIRE(threads_parse(written.data, written.length, &again, &error) == 0);
+    return 0;
+}

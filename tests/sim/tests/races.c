@@ -1,0 +1,224 @@
+/* A thread of the host for each CPU, and one that reads, so that the protocols really race. */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "tests/sim/agent.h"
+#include "tests/sim/chaos.h"
+#include "tests/sim/checks.h"
+#include "tests/sim/host/hooks.h"
+#include "tests/sim/host/syscalls.h"
+#include "tests/sim/load.h"
+#include "tests/sim/oracle.h"
+
+#define CPUS 4
+#define READER CPUS
+#define THREADS 16
+#define DURATION (60 * MILLISECOND)
+#define LONGEST_STEP (20 * MICROSECOND)
+/* The host may stop a thread for long. The model's clock then waits, as a kernel's step is short.
+ */
+#define LONGEST_LAG (100 * MICROSECOND)
+
+static unsigned features;
+static uint64_t end;
+/* When each CPU, and the reader, began what it is doing. */
+static _Atomic uint64_t began[CPUS + 1];
+
+static uint64_t check_in(unsigned who)
+{
+    uint64_t now = model.now;
+
+    began[who] = now;
+    return now;
+}
+
+static bool may_advance(void)
+{
+    for (unsigned i = 0; i <= READER; i++)
+        if (time_since(model.now, began[i]) > LONGEST_LAG)
+            return false;
+    return true;
+}
+
+/* Lets others overtake now and then, however few CPUs the host has. */
+static void give_way(void)
+{
+    if (one_in(200))
+        sched_yield();
+}
+
+static void *run_cpu(void *argument)
+{
+    struct sim_cpu *cpu = argument;
+
+    random_state = model_seed << 8 | cpu->number;
+    while (check_in(cpu->number) < end) {
+        if (may_advance()) {
+            model.now += 1 + random_below(LONGEST_STEP);
+            chaos_step(cpu);
+        } else {
+            sched_yield();
+        }
+    }
+    began[cpu->number] = NEVER;
+    return NULL;
+}
+
+static void wait_for(uint64_t ns)
+{
+    uint64_t until = MIN(model.now + ns, end);
+
+    while (check_in(READER) < until)
+        sched_yield();
+}
+
+/* The reading and the oracle look at different moments, up to a few lags apart. */
+static void check_close(void)
+{
+    int64_t most = 4 * LONGEST_LAG * THREADS + 2 * oracle.doubtful;
+
+    oracle_catch_up();
+    EXPECT(state_error() <= most, "a reading is off by %ld ns, and may be by %ld", state_error(),
+           most);
+}
+
+static void race(enum profile_name kernel, uint64_t seed)
+{
+    pthread_t threads[CPUS];
+    int64_t shortfall;
+    int64_t allowed;
+    int64_t total;
+
+    chaos_boot(kernel, seed, CPUS, (struct chaos_options){features, 3, THREADS, LONGEST_STEP});
+    agent_start(NULL);
+    syscalls.sleep = wait_for;
+    hooks.pause = give_way;
+    end = model.now + DURATION;
+    for (unsigned i = 0; i <= READER; i++)
+        began[i] = model.now;
+    for (unsigned i = 0; i < CPUS; i++)
+        CHECK_INT(pthread_create(&threads[i], NULL, run_cpu, model.cpus[i]), 0);
+    while (model.now < end) {
+        wait_for(random_span(2 * MILLISECOND));
+        if (one_in(8))
+            reader_audit(agent.reader);
+        check_in(READER);
+        agent_read_racing();
+        check_close();
+    }
+    began[READER] = NEVER;
+    for (unsigned i = 0; i < CPUS; i++)
+        pthread_join(threads[i], NULL);
+    hooks.pause = NULL;
+
+    chaos_calm();
+    agent_read();
+    check_close();
+    /*
+     * A racing reading may take a counter too far, and with no later time it stays there. But none
+     * may be short. Only moves, and throttling under lockdown, are dated without the lock.
+     */
+    allowed = oracle.doubtful;
+    if (features & CHAOS_MOVES || profile->is_locked_down)
+        allowed += 4 * LONGEST_LAG * THREADS;
+    total = total_of(agent.reported, SIM_STATES);
+    shortfall = (state_error() - (total - total_of(oracle.truth, SIM_STATES))) / 2;
+    EXPECT(shortfall <= allowed, "%ld ns are missing, and %ld may be", shortfall, allowed);
+    model.now += SECOND;
+    agent_read();
+    EXPECT(total_of(agent.reported, SIM_STATES) == total, "a thread that sleeps is still counted");
+    if (!allowed)
+        check_waits();
+    check_losses(0);
+}
+
+TEST(races_between_cpus_and_the_reader)
+{
+    features = CHAOS_QUOTAS | CHAOS_NESTED_QUOTAS | CHAOS_EXITS | CHAOS_REAL_TIME | CHAOS_DROWSY;
+    for_each_kernel(1, race);
+}
+
+TEST(races_with_migrations)
+{
+    features = CHAOS_EXACT & ~(CHAOS_MOVES | CHAOS_CHURN);
+    for_each_kernel(1, race);
+}
+
+TEST(races_with_moves)
+{
+    features = CHAOS_EXACT & ~CHAOS_CHURN;
+    for_each_kernel(1, race);
+}
+
+static bool has_slept;
+
+static void note_sleep(uint64_t ns)
+{
+    has_slept = true;
+    model.now += ns;
+}
+
+/* A hook has stopped between two stores, as when a hypervisor takes its CPU. */
+static void tear_sums(enum profile_name kernel, uint64_t seed)
+{
+    struct cgroup_rq *crq;
+
+    chaos_boot(kernel, seed, 1, (struct chaos_options){.threads = 8, .longest_step = MILLISECOND});
+    agent_start(NULL);
+    while (!agent.maps.cpus->turn.slot)
+        chaos_run(100);
+    crq = &agent.maps.cgroup_rqs[agent.maps.cpus->turn.slot];
+    syscalls.sleep = note_sleep;
+    crq->sums.running += 1000 * SECOND;
+    agent_read();
+    EXPECT(has_slept, "the reader did not wait for the hook");
+    crq->sums.running -= 1000 * SECOND;
+    chaos_run(100);
+    agent_read();
+    check_states();
+}
+
+TEST(a_reading_within_a_hook_waits_and_loses_nothing)
+{
+    for_each_seed(LINUX_7_3, 2, tear_sums);
+}
+
+static void read_once(void)
+{
+    hooks.pause = NULL;
+    agent_read_racing();
+}
+
+/* The kernel stops the self clock an instant before it adds to the total. */
+static void read_within_refill(enum profile_name kernel, uint64_t seed)
+{
+    struct sim_cpu *cpu;
+    struct sim_task *task;
+
+    sim_boot(&(struct model_options){kernel, .cpus = 1}, seed);
+    cpu = model.cpus[0];
+    task = task_create(load_add_pod(), NULL, cpu);
+    agent_start(NULL);
+    cpu_lock(cpu);
+    sched_wake(task, cpu);
+    cpu_lock(cpu);
+    sched_schedule(cpu, LEAVE_YIELD);
+    model.now += MILLISECOND;
+    quota_spend(queue_of(task));
+    quota_return_to_user(cpu);
+    sched_schedule(cpu, LEAVE_YIELD);
+    model.now += 80 * MILLISECOND;
+    hooks.pause = read_once;
+    quota_refill(queue_of(task));
+    cpu_unlock(cpu);
+    CHECK_INT(agent.readings, 1);
+    check_states();
+}
+
+TEST(a_reading_within_a_refill_is_exact)
+{
+    for_each_seed(LINUX_7_3, 1, read_within_refill);
+    for_each_seed(LINUX_6_12, 1, read_within_refill);
+}

@@ -1,0 +1,115 @@
+/* The work in one hook has a constant bound, however large the load. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/sim/agent.h"
+#include "tests/sim/chaos.h"
+#include "tests/sim/checks.h"
+#include "tests/sim/host/hooks.h"
+#include "tests/sim/load.h"
+
+/* Lookups in arrays, operations on hashes, and peeks. A usual switch takes a few of each. */
+static const struct {
+    const char *name;
+    struct work most;
+} bounds[HOOK_COUNT] = {
+    [HOOK_SWITCH] = {"switch", {600, 60, 700}},     [HOOK_WAKEUP] = {"wakeup", {350, 40, 200}},
+    [HOOK_MIGRATE] = {"migration", {350, 40, 200}}, [HOOK_RUNTIME] = {"tick", {350, 40, 0}},
+    [HOOK_THROTTLE] = {"throttling", {12, 1, 12}},  [HOOK_ATTACH] = {"move", {900, 400, 4000}},
+    [HOOK_CGROUP] = {"cgroup event", {1, 0, 1}},
+};
+
+static void check_work(void)
+{
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
+        const struct work *done = &hooks.most_work[hook];
+        const struct work *most = &bounds[hook].most;
+
+        if (getenv("SIM_VERBOSE"))
+            printf("%s, %s: %lu lookups, %lu in hashes, %lu peeks\n", profile->name,
+                   bounds[hook].name, done->lookups, done->hashes, done->peeks);
+        EXPECT(done->lookups <= most->lookups && done->hashes <= most->hashes &&
+                   done->peeks <= most->peeks,
+               "one %s took %lu lookups, %lu hash operations and %lu peeks", bounds[hook].name,
+               done->lookups, done->hashes, done->peeks);
+    }
+}
+
+/* A third have quotas of their own, and all share one. */
+static void many_cgroups(enum profile_name kernel, uint64_t seed)
+{
+    struct sim_cgroup *slice;
+
+    sim_boot(&(struct model_options){kernel, .cpus = 1}, seed);
+    load_begin(&(struct load_options){.slice = 100 * MICROSECOND});
+    slice = cgroup_create(model.root, CGROUP_SYSTEM);
+    load_set_quota(slice, 80 * MILLISECOND, 100 * MILLISECOND);
+    for (unsigned i = 0; i < 1000; i++) {
+        struct sim_cgroup *pod = cgroup_create(slice, CGROUP_POD);
+
+        if (i % 3 == 0)
+            load_set_quota(pod, 50 * MICROSECOND, 100 * MILLISECOND);
+        load_add_thread(pod, 0, (struct habit){0});
+    }
+    agent_start(NULL);
+    for (unsigned i = 0; i < 2; i++) {
+        load_run(70 * MILLISECOND);
+        agent_read();
+    }
+    check_work();
+    check_losses(0);
+    check_all_blamed();
+    load_end();
+}
+
+TEST(work_with_1000_cgroups_on_a_cpu)
+{
+    for_each_kernel(1, many_cgroups);
+}
+
+static void many_moved_threads(enum profile_name kernel, uint64_t seed)
+{
+    struct sim_task *process = NULL;
+    struct sim_cgroup *from;
+
+    chaos_boot(kernel, seed, 4, (struct chaos_options){.longest_step = MILLISECOND});
+    from = load_add_pod();
+    agent_start(NULL);
+    for (unsigned i = 0; i < 4000; i++) {
+        struct sim_cpu *cpu = model.cpus[i % 4];
+
+        process = task_create(from, process, cpu);
+        cpu_lock(cpu);
+        sched_wake(process, cpu);
+    }
+    model.now += MILLISECOND;
+    task_move(process, load_add_pod(), true);
+    agent_audit();
+    chaos_run(300);
+    agent_read();
+    check_states();
+    check_work();
+}
+
+TEST(work_with_4000_threads_moved)
+{
+    for_each_kernel(1, many_moved_threads);
+}
+
+static void many_cpus(enum profile_name kernel, uint64_t seed)
+{
+    chaos_boot(kernel, seed, MAX_CPUS,
+               (struct chaos_options){CHAOS_EXACT | CHAOS_CLASS_CHANGES, 40, 2000});
+    agent_start(NULL);
+    hooks.drop_one_in[HOOK_SWITCH] = 100;
+    for (unsigned i = 0; i < 3; i++) {
+        chaos_run(10000);
+        agent_read();
+    }
+    check_work();
+}
+
+TEST(work_on_256_cpus)
+{
+    for_each_kernel(1, many_cpus);
+}

@@ -1,0 +1,113 @@
+#include "http/request.h"
+
+#include <arpa/inet.h>
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "http/listener.h"
+
+struct inspection {
+    const char *own_origin;
+    bool is_foreign;
+};
+
+static bool is_from_loopback(struct MHD_Connection *connection)
+{
+    static const struct in6_addr mapped = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
+    const void *peer =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    const struct sockaddr_in *four = peer;
+    const struct sockaddr_in6 *six = peer;
+
+    if (four->sin_family == AF_INET)
+        return ntohl(four->sin_addr.s_addr) == INADDR_LOOPBACK;
+    /* A listener on every address meets IPv4 clients in the mapped form. */
+    return six->sin6_family == AF_INET6 &&
+           (IN6_IS_ADDR_LOOPBACK(&six->sin6_addr) || IN6_ARE_ADDR_EQUAL(&six->sin6_addr, &mapped));
+}
+
+/* Anyone can make a name of theirs resolve to loopback, and a browser then sends that name. */
+static bool names_loopback(const char *host)
+{
+    AUTO_FREE char *with_port = format_text("%s:0", host);
+    struct listen_address address;
+    struct in_addr four;
+    struct error error;
+
+    if (listen_address_parse(host, &address, &error) < 0 &&
+        listen_address_parse(with_port, &address, &error) < 0)
+        return false;
+    if (inet_pton(AF_INET, address.host, &four) == 1)
+        return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return strcasecmp(address.host, "localhost") == 0 || strcmp(address.host, "::1") == 0;
+}
+
+/* Every header is looked at, so that a repeated one cannot hide behind the first. */
+static enum MHD_Result inspect_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                      const char *value)
+{
+    struct inspection *inspection = context;
+
+    (void)kind;
+    if (strcasecmp(name, "Host") == 0)
+        inspection->is_foreign |= !names_loopback(value);
+    else if (strcasecmp(name, "Origin") == 0)
+        inspection->is_foreign |= strcasecmp(value, inspection->own_origin) != 0;
+    else if (strcasecmp(name, "Sec-Fetch-Site") == 0)
+        inspection->is_foreign |= strcasestr(value, "cross-site") != NULL;
+    else if (strcasecmp(name, "Forwarded") == 0 || strcasecmp(name, "X-Forwarded-For") == 0)
+        inspection->is_foreign = true;
+    return MHD_YES;
+}
+
+static bool is_local(struct MHD_Connection *connection, const char *scheme)
+{
+    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+    AUTO_FREE char *origin = format_text("%s://%s", scheme, host ? host : "");
+    struct inspection inspection = {origin, !host || !is_from_loopback(connection)};
+
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, inspect_header, &inspection);
+    return !inspection.is_foreign;
+}
+
+/* A NUL stays "%00", or it would hide what follows it. */
+static char *text_of(const char *bytes, size_t size)
+{
+    AUTO_BUFFER struct buffer text = {0};
+
+    for (size_t i = 0; i < size; i++)
+        buffer_append(&text, bytes[i] ? &bytes[i] : "%00", bytes[i] ? 1 : strlen("%00"));
+    return copy_text(buffer_text(&text));
+}
+
+static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                     size_t name_size, const char *value, size_t value_size)
+{
+    struct request *request = context;
+
+    (void)kind;
+    if (name_size + value_size > 0)
+        *APPEND(request->query, request->query_count) =
+            (struct parameter){text_of(name, name_size), text_of(value, value_size)};
+    return MHD_YES;
+}
+
+struct request request_read(struct MHD_Connection *connection, const char *scheme, bool has_token)
+{
+    struct request request = {.is_local = is_local(connection, scheme), .has_token = has_token};
+
+    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &request);
+    return request;
+}
+
+void request_free(struct request *request)
+{
+    for (size_t i = 0; i < request->query_count; i++) {
+        free(request->query[i].name);
+        free(request->query[i].value);
+    }
+    free(request->query);
+    *request = (struct request){0};
+}

@@ -1,0 +1,29 @@
+/* Whether anyone would notice a workload's waiting. docs/findings.md has the rules. */
+#pragma once
+
+#include "model/usage.h"
+
+enum severity {
+    SEVERITY_UNKNOWN, /* the node cannot split waiting, or its agent is an older one */
+    SEVERITY_NONE,
+    SEVERITY_LOW,
+    SEVERITY_HIGH,
+    SEVERITY_COUNT,
+};
+
+extern const char *const severity_names[SEVERITY_COUNT];
+
+/* What makes it high. */
+enum harm {
+    HARM_NONE,
+    HARM_LATE_BURSTS,
+    HARM_BACKLOG, /* of work that used to sleep */
+    HARM_STARVED,
+};
+
+/* Work that `is_idle` has asked to wait behind others, so only its quota can harm it. */
+enum harm harm_of(const struct usage *usage, bool is_idle);
+/* `long_wait` is the p99 of its waits for a busy CPU, in seconds, or NAN. */
+enum severity severity_of(const struct usage *usage, bool is_idle, double long_wait);
+/* Whether it hardly sleeps, be that a backlog or a batch job. */
+bool is_restless(const struct usage *usage);

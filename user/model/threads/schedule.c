@@ -1,0 +1,126 @@
+#include "model/threads/schedule.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/memory.h"
+
+static struct stay clip(const struct stretch *stretch, const struct record *record, uint64_t since,
+                        uint64_t until)
+{
+    return (struct stay){
+        .record = record, .since = MAX(since, stretch->since), .until = MIN(until, stretch->until)};
+}
+
+static void add_wait(struct schedule *schedule, struct stay wait)
+{
+    if (wait.since < wait.until && wait.record->tid)
+        *APPEND(schedule->waits, schedule->wait_count) = wait;
+}
+
+/* Nothing says when in a run time was stolen, so a part of the run has its share of that. */
+static void add_run(struct schedule *schedule, const struct stretch *stretch, struct stay whole)
+{
+    struct stay run = clip(stretch, whole.record, whole.since, whole.until);
+    uint64_t length = whole.until - whole.since;
+    uint64_t charged_until = whole.until - MIN(whole.uncharged, length);
+
+    if (run.since >= run.until)
+        return;
+    if (!run.record->tid) {
+        ranges_add(&schedule->idle, run.since, run.until);
+        return;
+    }
+    run.uncharged = run.until - MIN(MAX(charged_until, run.since), run.until);
+    run.stolen =
+        (uint64_t)((double)whole.stolen * ((double)(run.until - run.since) / (double)length));
+    run.stolen = MIN(run.stolen, run.until - run.since - run.uncharged);
+    *APPEND(schedule->runs, schedule->run_count) = run;
+}
+
+static void add_throttling(struct schedule *schedule, struct stay stay)
+{
+    ranges_add(table_ensure(&schedule->throttled, &stay.record->cgroup, sizeof(uint32_t),
+                            sizeof(struct ranges)),
+               stay.since, stay.until);
+}
+
+struct schedule schedule_of(const struct stretch *stretch, unsigned cpu)
+{
+    const struct cpu_records *records = &stretch->cpus[cpu];
+    struct schedule schedule = {0};
+    uint64_t start = records->since;
+    uint32_t stolen = records->stolen;
+    uint64_t uncharged = 0;
+
+    ranges_add(&schedule.idle, stretch->since, MIN(start, stretch->until));
+    for (size_t i = 0; i < records->count; i++) {
+        const struct record *record = &records->records[i];
+
+        if (record->kind == RECORD_WAIT) {
+            add_wait(&schedule, clip(stretch, record, record->since, record->until));
+        } else if (record->kind == RECORD_THROTTLING) {
+            add_throttling(&schedule, clip(stretch, record, record->since, record->until));
+        } else if (record->kind == RECORD_UNCHARGED) {
+            uncharged = record->until - record->since;
+        } else {
+            int32_t more_stolen = (int32_t)(record->stolen - stolen);
+
+            add_wait(&schedule, clip(stretch, record, record->since, start));
+            /* One that a correction has dated back can be older than the last. */
+            if (record->until < start)
+                continue;
+            add_run(&schedule, stretch,
+                    (struct stay){record, start, record->until, MAX(more_stolen, 0), uncharged});
+            start = record->until;
+            stolen = record->stolen;
+            uncharged = 0;
+        }
+    }
+    ranges_join(&schedule.idle);
+    TABLE_FOR_EACH(struct ranges, ranges, &schedule.throttled)
+        ranges_join(ranges);
+    return schedule;
+}
+
+void schedule_free(struct schedule *schedule)
+{
+    TABLE_FOR_EACH(struct ranges, ranges, &schedule->throttled)
+        ranges_free(ranges);
+    table_free(&schedule->throttled);
+    ranges_free(&schedule->idle);
+    free(schedule->runs);
+    free(schedule->waits);
+}
+
+/* Takes from `*since` on up to the next edge of the ranges, and says whether that is in them. */
+static bool take_part(const struct ranges *ranges, uint64_t since, uint64_t *until)
+{
+    size_t next = ranges ? ranges_after(ranges, since) : 0;
+    bool is_within;
+
+    if (!ranges || next == ranges->count)
+        return false;
+    is_within = ranges->items[next].since <= since;
+    *until = MIN(*until, is_within ? ranges->items[next].until : ranges->items[next].since);
+    return is_within;
+}
+
+void schedule_split(const struct schedule *schedule, const struct stay *wait, part_handler *handle,
+                    void *context)
+{
+    const struct ranges *throttled =
+        wait->record->is_real_time
+            ? NULL
+            : table_find(&schedule->throttled, &wait->record->cgroup, sizeof(uint32_t));
+
+    for (uint64_t since = wait->since; since < wait->until;) {
+        uint64_t until = wait->until;
+        enum thread_state state = THREAD_THROTTLED;
+
+        if (!take_part(throttled, since, &until))
+            state = take_part(&schedule->idle, since, &until) ? THREAD_WAKEUP : THREAD_CONTENTION;
+        handle(context, state, since, until);
+        since = until;
+    }
+}

@@ -1,0 +1,24 @@
+/*
+ * Who spent a quota in the periods in which it ran out. Such a period is known only by the refill
+ * that ends it, so runs are kept for as long as a period lasts.
+ */
+#pragma once
+
+#include "model/threads/place.h"
+#include "model/threads/roster.h"
+#include "model/threads/schedule.h"
+
+/* Zeroed, it is empty. */
+struct spending {
+    struct kept_run *runs;
+    size_t run_count;
+    struct table periods; /* struct ranges, by workload, or by NULL for a quota above them all */
+};
+
+void spending_add_run(struct spending *spending, const struct place *place,
+                      struct roster_thread *thread, const struct stay *run);
+void spending_add_refill(struct spending *spending, const struct place *place,
+                         const struct roster_workload *workload, uint64_t time);
+/* Adds to the threads' `spent`, and forgets what a refill after `now` cannot concern. */
+void spending_settle(struct spending *spending, uint64_t now);
+void spending_free(struct spending *spending);

@@ -1,0 +1,121 @@
+#include "model/threads/stall.h"
+
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/table.h"
+#include "model/threads/ranges.h"
+
+/* A wait that moves to another CPU goes on by that one's clock. */
+#define CLOCK_DIFFERENCE (100 * MICROSECOND)
+
+/* Spans that follow each other. */
+struct wait {
+    const struct span *first;
+    const struct span *last;
+};
+
+static uint64_t length_of(struct wait wait)
+{
+    return wait.first ? wait.last->until - wait.first->since : 0;
+}
+
+static struct wait longest_wait(const struct timeline *timeline)
+{
+    struct wait longest = {0};
+    struct wait wait = {0};
+
+    for (size_t i = 0; i < timeline->span_count; i++) {
+        const struct span *span = &timeline->spans[i];
+        const struct timeline_thread *thread = &timeline->threads[span->thread];
+
+        if (span->state == THREAD_RUNNING || !thread->is_own || thread->tid == 0) {
+            wait.first = NULL;
+            continue;
+        }
+        if (!wait.first || wait.last->thread != span->thread ||
+            span->since > wait.last->until + CLOCK_DIFFERENCE)
+            wait.first = span;
+        wait.last = span;
+        if (length_of(wait) > length_of(longest))
+            longest = wait;
+    }
+    return longest;
+}
+
+static void add_holder(struct table *holders, const struct timeline_thread *thread, uint64_t time)
+{
+    const struct name *name = &thread->workload;
+    AUTO_BUFFER struct buffer key = {0};
+    struct stall_party *party;
+
+    buffer_format(&key, "%s\n%s\n%s\n%s", name->namespace, name->pod, name->cgroup,
+                  thread->process);
+    party = table_ensure(holders, key.data, key.length, sizeof(*party));
+    party->thread = thread;
+    party->time += time;
+}
+
+static int compare_parties(const void *first, const void *second)
+{
+    const struct stall_party *a = first;
+    const struct stall_party *b = second;
+
+    return (a->time < b->time) - (a->time > b->time);
+}
+
+/* `contended` has the wait's contention as struct ranges, by CPU. */
+static struct stall_parties find_holders(const struct timeline *timeline,
+                                         const struct table *contended)
+{
+    AUTO(table_free) struct table holders = {0};
+    struct stall_parties parties = {0};
+
+    for (size_t i = 0; i < timeline->span_count; i++) {
+        const struct span *run = &timeline->spans[i];
+        const struct ranges *ranges = table_find(contended, &run->cpu, sizeof(run->cpu));
+        uint64_t held = ranges ? ranges_overlap(ranges, run->since, run->until) : 0;
+
+        if (held > 0 && run->state == THREAD_RUNNING)
+            add_holder(&holders, &timeline->threads[run->thread], held);
+    }
+    TABLE_FOR_EACH(struct stall_party, party, &holders)
+        *APPEND(parties.items, parties.count) = *party;
+    if (parties.count > 0)
+        qsort(parties.items, parties.count, sizeof(*parties.items), compare_parties);
+    return parties;
+}
+
+struct stall stall_find_worst(const struct timeline *timeline)
+{
+    AUTO(table_free) struct table contended = {0};
+    struct wait wait = longest_wait(timeline);
+    struct stall stall = {0};
+
+    if (!wait.first)
+        return stall;
+    stall.thread = &timeline->threads[wait.first->thread];
+    stall.since = wait.first->since;
+    stall.until = wait.last->until;
+    stall.is_cut =
+        timeline_has_edge_at(timeline, stall.since) || timeline_has_edge_at(timeline, stall.until);
+    for (const struct span *span = wait.first; span <= wait.last; span++) {
+        stall.times[span->state] += span->until - span->since;
+        if (span->state == THREAD_CONTENTION)
+            ranges_add(
+                table_ensure(&contended, &span->cpu, sizeof(span->cpu), sizeof(struct ranges)),
+                span->since, span->until);
+    }
+    TABLE_FOR_EACH(struct ranges, ranges, &contended)
+        ranges_join(ranges);
+    stall.holders = find_holders(timeline, &contended);
+    TABLE_FOR_EACH(struct ranges, ranges, &contended)
+        ranges_free(ranges);
+    return stall;
+}
+
+void stall_free(struct stall *stall)
+{
+    free(stall->holders.items);
+}

@@ -1,0 +1,198 @@
+/* From a roster to a report's lists: folded by name, sorted, and cut to a size worth sending. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "model/threads/roster.h"
+
+#define MOST_LISTED 64
+
+/* A process entry, a thread entry, a culprit or a culprit's process in the making. */
+struct node_sum {
+    const struct roster_thread *first;
+    const char *name;
+    const char *container; /* of a process of the group, else empty */
+    struct thread_times times;
+    struct thread_times ended_times;
+    unsigned threads;
+    unsigned processes;
+    unsigned ended;
+    bool is_real_time;
+    struct table parts; /* of struct node_sum, by name */
+    struct table pids;  /* of those not folded */
+};
+
+static struct node_sum *part_of(struct node_sum *whole, const void *key, size_t size,
+                                const struct roster_thread *thread)
+{
+    struct node_sum *part = table_ensure(&whole->parts, key, size, sizeof(*part));
+    bool *is_known =
+        thread->tid ? table_ensure(&part->pids, &thread->pid, sizeof(thread->pid), 1) : NULL;
+
+    if (!part->first) {
+        part->first = thread;
+        part->name = table_key(part);
+        part->container = "";
+    }
+    thread_times_add(&part->times, &thread->times);
+    part->threads += thread->threads;
+    part->processes += thread->processes + (is_known && !*is_known);
+    part->ended += thread->ended + (thread->has_ended && thread->tid == thread->pid);
+    part->is_real_time |= thread->is_real_time;
+    if (is_known)
+        *is_known = true;
+    return part;
+}
+
+/* The first of a key's texts is the entry's name. */
+static void add_thread(const struct roster *roster, struct node_sum *own, struct node_sum *others,
+                       const struct roster_thread *thread)
+{
+    const struct name *name = &thread->workload->name;
+    AUTO_BUFFER struct buffer key = {0};
+
+    if (!thread->threads || !thread_times_runnable(&thread->times))
+        return;
+    if (thread->workload->is_own) {
+        struct node_sum *process;
+
+        buffer_format(&key, "%s%c%s", thread->process, '\0', name->container);
+        process = part_of(own, key.data, key.length, thread);
+        process->container = name->container;
+        thread_times_add(&process->ended_times, roster_process_has_ended(roster, thread)
+                                                    ? &thread->times
+                                                    : &thread->ended_times);
+        part_of(process, thread->thread,
+                thread->tid ? name_stem(thread->thread) : strlen(thread->thread), thread);
+    } else {
+        buffer_format(&key, "%s\n%s\n%s", name->namespace, name->pod, name->cgroup);
+        part_of(part_of(others, key.data, key.length, thread), thread->process,
+                strlen(thread->process), thread);
+    }
+}
+
+static int compare_sums(const void *first, const void *second)
+{
+    const struct node_sum *a = *(struct node_sum *const *)first;
+    const struct node_sum *b = *(struct node_sum *const *)second;
+    uint64_t time = thread_times_runnable(&a->times);
+    uint64_t other = thread_times_runnable(&b->times);
+
+    return time != other ? (time < other) - (time > other) : strcmp(a->name, b->name);
+}
+
+static void add_to_rest(struct node_sum *rest, const struct node_sum *part)
+{
+    thread_times_add(&rest->times, &part->times);
+    thread_times_add(&rest->ended_times, &part->ended_times);
+    rest->threads += part->threads;
+    rest->processes += part->processes;
+    rest->ended += part->ended;
+}
+
+/* The largest first. If there are too many, the last of each container stands for all others. */
+static struct node_sum **sorted_parts(struct node_sum *whole, size_t *count)
+{
+    struct node_sum **parts = allocate(whole->parts.count, sizeof(struct node_sum *));
+    size_t all = 0;
+
+    TABLE_FOR_EACH(struct node_sum, part, &whole->parts)
+        parts[all++] = part;
+    qsort((void *)parts, all, sizeof(struct node_sum *), compare_sums);
+    *count = all > MOST_LISTED ? MOST_LISTED - 1 : all;
+    for (size_t i = *count; i < all; i++) {
+        size_t rest = MOST_LISTED - 1;
+
+        while (rest < *count && strcmp(parts[rest]->container, parts[i]->container) != 0)
+            rest++;
+        if (rest < *count) {
+            add_to_rest(parts[rest], parts[i]);
+        } else {
+            parts[i]->first = NULL;
+            parts[i]->name = OTHER_NAME;
+            parts[(*count)++] = parts[i];
+        }
+    }
+    return parts;
+}
+
+/* A process whose leader was not met is known only by its other threads. */
+static unsigned process_count(const struct node_sum *sum)
+{
+    return sum->processes > 0 ? sum->processes : 1;
+}
+
+static struct process_entry process_entry_of(struct roster *roster, struct node_sum *sum)
+{
+    struct process_entry process = {
+        .name = text_printable(sum->name),
+        .container = copy_text(sum->container),
+        .count = process_count(sum),
+        .ended = sum->ended,
+        .busy_threads = sum->first ? roster_load(roster, sum->first)->peak : 0,
+        .is_kernel = sum->first && sum->first->is_kernel,
+        .times = sum->times,
+        .ended_times = sum->ended_times,
+    };
+    size_t count = 0;
+    AUTO_FREE struct node_sum **parts = sum->first ? sorted_parts(sum, &count) : NULL;
+
+    for (size_t i = 0; i < count; i++)
+        *APPEND(process.threads, process.thread_count) = (struct thread_entry){
+            text_printable(parts[i]->name), parts[i]->threads, parts[i]->times};
+    return process;
+}
+
+static struct culprit_entry culprit_entry_of(struct node_sum *sum)
+{
+    static const struct name other = {"", "", "", OTHER_NAME};
+    const struct name *name = sum->first ? &sum->first->workload->name : &other;
+    struct culprit_entry culprit = {
+        .name = name_new(name->namespace, name->pod, "", name->cgroup),
+        .held = sum->times.contention,
+    };
+    size_t count = 0;
+    AUTO_FREE struct node_sum **parts = sum->first ? sorted_parts(sum, &count) : NULL;
+
+    for (size_t i = 0; i < count; i++)
+        *APPEND(culprit.processes, culprit.process_count) = (struct culprit_process){
+            .name = text_printable(parts[i]->name),
+            .count = process_count(parts[i]),
+            .is_kernel = parts[i]->first && parts[i]->first->is_kernel,
+            .is_real_time = parts[i]->first && parts[i]->is_real_time,
+            .held = parts[i]->times.contention,
+        };
+    return culprit;
+}
+
+static void sum_free(struct node_sum *whole)
+{
+    TABLE_FOR_EACH(struct node_sum, entry, &whole->parts) {
+        TABLE_FOR_EACH(struct node_sum, part, &entry->parts)
+            table_free(&part->pids);
+        table_free(&entry->parts);
+        table_free(&entry->pids);
+    }
+    table_free(&whole->parts);
+}
+
+void roster_summarize(struct roster *roster, struct thread_report *report)
+{
+    AUTO(sum_free) struct node_sum own = {0};
+    AUTO(sum_free) struct node_sum others = {0};
+    AUTO_FREE struct node_sum **processes = NULL;
+    AUTO_FREE struct node_sum **culprits = NULL;
+    size_t count;
+
+    TABLE_FOR_EACH(struct roster_thread, thread, &roster->live)
+        add_thread(roster, &own, &others, thread);
+    TABLE_FOR_EACH(struct roster_thread, thread, &roster->folded)
+        add_thread(roster, &own, &others, thread);
+    processes = sorted_parts(&own, &count);
+    for (size_t i = 0; i < count; i++)
+        *APPEND(report->processes, report->process_count) = process_entry_of(roster, processes[i]);
+    culprits = sorted_parts(&others, &count);
+    for (size_t i = 0; i < count; i++)
+        *APPEND(report->culprits, report->culprit_count) = culprit_entry_of(culprits[i]);
+}

@@ -1,0 +1,67 @@
+/* What one group's threads did from moment to moment, and who else ran on the same CPUs. */
+#pragma once
+
+#include "model/snapshot.h"
+
+enum thread_state {
+    THREAD_RUNNING, /* stolen time included */
+    THREAD_THROTTLED,
+    THREAD_CONTENTION,
+    THREAD_WAKEUP,
+    THREAD_STATE_COUNT,
+};
+
+extern const char *const thread_state_names[THREAD_STATE_COUNT];
+
+struct timeline_thread {
+    uint32_t pid; /* as the host's PID namespace has them */
+    uint32_t tid;
+    char *process; /* both through text_printable() */
+    char *name;
+    struct name workload;
+    bool is_own; /* of the group; the others have only running spans */
+};
+
+/* Times are nanoseconds on the wall clock, which is read once for a reader and so never steps. */
+struct span {
+    uint64_t since;
+    uint64_t until;
+    uint32_t thread; /* an index */
+    uint16_t cpu;
+    uint8_t state;
+};
+
+/* A quota held a workload of the group back on a CPU, while threads of it waited there. */
+struct throttling_span {
+    uint64_t since;
+    uint64_t until; /* the refill, or the end of what was seen */
+    uint16_t cpu;
+};
+
+/* Time that the rings did not hold, or for which there was no room. */
+struct gap {
+    uint64_t since;
+    uint64_t until;
+};
+
+/* Spans are in no order. One that goes on may be in several pieces, which then touch. */
+struct timeline {
+    uint64_t since;
+    uint64_t until;
+    struct timeline_thread *threads;
+    size_t thread_count;
+    struct span *spans;
+    size_t span_count;
+    struct throttling_span *throttlings;
+    size_t throttling_count;
+    struct gap *gaps;
+    size_t gap_count;
+};
+
+/* Accepts NULL and half-built timelines. */
+void timeline_free(struct timeline *timeline);
+
+/* Whether what was seen begins or ends at that moment, so that a span there may be longer. */
+bool timeline_has_edge_at(const struct timeline *timeline, uint64_t time);
+/* Its length less the gaps, which must not overlap. */
+uint64_t timeline_seen(const struct timeline *timeline);

@@ -1,0 +1,28 @@
+/* Finds the groups that have just had a bad second. Zeroed, it has seen nothing. */
+#pragma once
+
+#include "model/snapshot.h"
+
+struct group_trouble {
+    uint64_t group; /* its serial */
+    uint64_t lost;  /* throttled and in contention */
+    uint64_t runnable;
+};
+
+struct trouble {
+    uint64_t uptime;
+    struct group_trouble *totals; /* then, in order of serial */
+    size_t count;
+};
+
+/* A second, or a little more. The caller frees `groups`, which has the worst first. */
+struct bad_second {
+    uint64_t since; /* on the snapshots' `uptime` */
+    uint64_t until;
+    struct group_trouble *groups;
+    size_t count;
+};
+
+/* It finds none until a second has passed since it last looked. */
+struct bad_second trouble_find(struct trouble *trouble, const struct snapshot *snapshot);
+void trouble_free(struct trouble *trouble);

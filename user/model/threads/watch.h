@@ -1,0 +1,26 @@
+/* One reader's request for the threads of one group. It repeats it for as long as it watches. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/clock.h"
+
+#define THREADS_PATH "/api/v1/threads"
+#define LONGEST_HOLD (120 * SECOND)
+#define MOST_WATCHES 32
+#define MOST_TIMELINES 4 /* among those: each can take 6 MiB more */
+
+/*
+ * The first request of a `reader` starts its stretch at the agent's latest reading, and gets a
+ * report of no length. Later ones report up to the latest reading, which is that of a snapshot
+ * taken just before. A watch that is not asked for within `hold` ends, and so starts anew.
+ */
+struct watch {
+    uint64_t reader; /* random, and a new one for each group */
+    uint64_t group;  /* its serial */
+    uint64_t hold;
+    bool restarts;     /* the next stretch begins where this report ends */
+    bool has_timeline; /* the same in all of a reader's requests, and only with `restarts` */
+    bool is_last;
+};

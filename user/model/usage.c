@@ -1,0 +1,83 @@
+#include "model/usage.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "model/rates.h"
+
+struct usage usage_between(const struct workload *before, const struct workload *after,
+                           uint64_t interval)
+{
+    static const struct snapshot measures_all = {.has_split = true, .has_stolen = true};
+    struct rates rates = rates_between(before, after, &measures_all, interval);
+    struct rhythm gain = after->rhythm;
+    double seconds = to_seconds(interval);
+
+    if (before)
+        rhythm_merge(&gain, &before->rhythm, -1);
+    return (struct usage){
+        .seconds = seconds,
+        .running = rates.running,
+        .stolen = rates.stolen,
+        .throttled = rates.throttled,
+        .self = rates.contention[SOURCE_SELF],
+        .others = rates.contention[SOURCE_NEIGHBOR] + rates.contention[SOURCE_SYSTEM],
+        .runnable = rates.runnable,
+        .sleeps = (double)gain.sleeps / seconds,
+        .late_work = to_seconds(gain.late_work) / seconds,
+        .stops = (double)gain.stops / seconds,
+        .stopped_runners = (double)gain.stopped_runners / seconds,
+        .stopped_sleepers = (double)gain.stopped_sleepers / seconds,
+        .real_time = to_seconds(gain.real_time) / seconds,
+        .exhausted = to_seconds(gain.exhausted) / seconds,
+        .counted = to_seconds(gain.counted) / seconds,
+        .calm = after->calm,
+    };
+}
+
+static void mix_threads(struct usage *sum, double kept, const struct usage *more, double taken)
+{
+    sum->running = kept * sum->running + taken * more->running;
+    sum->stolen = kept * sum->stolen + taken * more->stolen;
+    sum->throttled = kept * sum->throttled + taken * more->throttled;
+    sum->self = kept * sum->self + taken * more->self;
+    sum->others = kept * sum->others + taken * more->others;
+    sum->runnable = kept * sum->runnable + taken * more->runnable;
+    sum->sleeps = kept * sum->sleeps + taken * more->sleeps;
+    sum->late_work = kept * sum->late_work + taken * more->late_work;
+    sum->stops = kept * sum->stops + taken * more->stops;
+    sum->stopped_runners = kept * sum->stopped_runners + taken * more->stopped_runners;
+    sum->stopped_sleepers = kept * sum->stopped_sleepers + taken * more->stopped_sleepers;
+    sum->real_time = kept * sum->real_time + taken * more->real_time;
+}
+
+void usage_add(struct usage *sum, const struct usage *more)
+{
+    double calm_cores = sum->calm.cores + more->calm.cores;
+
+    mix_threads(sum, 1, more, 1);
+    sum->seconds = fmax(sum->seconds, more->seconds);
+    if (more->counted * more->seconds > sum->counted * sum->seconds) {
+        sum->exhausted = more->exhausted;
+        sum->counted = more->counted;
+    }
+    if (more->calm.cores > sum->calm.cores)
+        sum->calm = more->calm;
+    sum->calm.cores = calm_cores;
+}
+
+void usage_extend(struct usage *usage, const struct usage *next)
+{
+    double taken = next->seconds / (usage->seconds + next->seconds);
+
+    mix_threads(usage, 1 - taken, next, taken);
+    usage->seconds += next->seconds;
+    usage->exhausted += taken * (next->exhausted - usage->exhausted);
+    usage->counted += taken * (next->counted - usage->counted);
+    usage->calm = next->calm;
+}
+
+double usage_mean_burst(const struct usage *usage)
+{
+    return usage->sleeps > 0 ? usage->runnable / usage->sleeps : INFINITY;
+}

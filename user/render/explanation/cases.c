@@ -1,0 +1,149 @@
+/* What to do about the usual kinds of process that spend a quota or hold a CPU. */
+#include <math.h>
+
+#include "render/explanation/prose.h"
+
+static void say_brief(struct prose *prose, const struct brief_case *brief, const struct row *row)
+{
+    if (brief->are_children) {
+        say(prose,
+            "A child of %s spent %.0f%% of the quota in the periods that ran out. %s forks for %s, "
+            "and the child shares the quota with the server. Run those less often or on a replica.",
+            brief->process->name, 100 * brief->share, brief->runtime->name,
+            brief->runtime->children);
+        return;
+    }
+    say(prose,
+        "Short-lived processes spent %.0f%% of the quota in the periods that ran out: %u ended in "
+        "that time, chiefly %s.",
+        100 * brief->share, brief->count, brief->process->name);
+    if (row->kind == KIND_POD)
+        say(prose, " If they are an exec probe, use a cheaper one: the kubelet runs a tcpSocket, "
+                   "httpGet or grpc probe outside the container's quota. Give a script a "
+                   "container of its own, or run it less often.");
+    else
+        say(prose, " If they are a health check or a script, use a cheaper one, run it less "
+                   "often, or run it in a cgroup of its own.");
+    if (!brief->rest_fits)
+        say(prose, " That alone will not do, since the other processes use most of the limit.");
+}
+
+static void say_job(struct prose *prose, const struct job_case *found, enum runtime_job job)
+{
+    const struct runtime *runtime = found->runtime;
+
+    say(prose, "The %s threads of %s spent %.0f%% of the quota in the periods that ran out.",
+        job == JOB_COMPILER ? "compiler" : "garbage collector's", found->process->name,
+        100 * found->share);
+    if (job == JOB_COMPILER)
+        say(prose,
+            " That passes once %s has warmed up, so a higher limit is needed only until then. It "
+            "compiles far less with %s, at the price of slower code.",
+            runtime->name, runtime->job_settings[job]);
+    else
+        say(prose, " Have it allocate less, or give it %s.", runtime->job_settings[job]);
+}
+
+void say_thread_setting(struct prose *prose, const struct crowd_case *crowd)
+{
+    const struct runtime *runtime = crowd->runtime;
+    unsigned count = crowd->advised;
+
+    if (runtime)
+        say(prose, " For %s, set %s%u in %s. That sizes only the pools that follow it.",
+            runtime->name, runtime->threads_setting, count, runtime->where);
+    else if (crowd->process->count >= crowd->busy)
+        say(prose, " Set its number of worker processes to %u.", count);
+    else
+        say(prose,
+            " Set its number of workers to %u: GOMAXPROCS=%u for Go, OMP_NUM_THREADS=%u for "
+            "OpenMP and BLAS.",
+            count, count, count);
+}
+
+static void say_spinning(struct prose *prose)
+{
+    say(prose, " They never sleep. If they spin while they wait for each other, as at a barrier or "
+               "a lock, fewer threads gain far more than a higher limit does.");
+}
+
+static void say_crowd(struct prose *prose, const struct crowd_case *crowd, const struct load *load)
+{
+    say(prose, "%s had up to %u busy threads at once, more than a limit of ", crowd->process->name,
+        crowd->busy);
+    say_cores(prose, load->present.limit);
+    say(prose, " can run.");
+    if (load->shape == SHAPE_RESTLESS)
+        say_spinning(prose);
+    else
+        say(prose, " Together they spend the quota early in a period, and then all stand still. "
+                   "Fewer threads stall for less long, but get no more work done.");
+    say_thread_setting(prose, crowd);
+}
+
+/* The counters show only that several threads always want a CPU. */
+static bool say_nameless_crowd(struct prose *prose, const struct load *load)
+{
+    double threads = round(load->usage.runnable);
+
+    if (load->shape != SHAPE_RESTLESS || threads <= ceil(load->present.limit))
+        return false;
+    say(prose, "It has %.0f busy threads, more than its limit can run.", threads);
+    say_spinning(prose);
+    say(prose, " Set its number of workers to %.0f.", fmax(floor(load->present.limit), 1));
+    end_paragraph(prose);
+    return true;
+}
+
+bool say_quota_cases(struct prose *prose, const struct advice *advice,
+                     const struct quota_advice *quota)
+{
+    const struct row *row = quota->row;
+    bool is_restless = quota->load.shape == SHAPE_RESTLESS;
+    struct quota_cases cases;
+    bool has_any = false;
+
+    if (!advice->threads)
+        return quota->row_count == 1 && row->after->limit.owner == LIMIT_OWN &&
+               say_nameless_crowd(prose, &quota->load);
+    cases = quota_cases_of(under_quota_of(row, advice->threads), row->after->limit.cores);
+    if (cases.brief.process) {
+        say_brief(prose, &cases.brief, row);
+        end_paragraph(prose);
+        has_any = true;
+    }
+    for (int job = 0; job < JOB_COUNT; job++) {
+        if (!cases.jobs[job].process)
+            continue;
+        say_job(prose, &cases.jobs[job], job);
+        end_paragraph(prose);
+        has_any = true;
+    }
+    /* On one CPU any number of threads spend a quota alike, and in a backlog all are busy. */
+    if (cases.crowd.process && !quota->load.is_from_calm &&
+        (row->after->cpus != 1 || is_restless)) {
+        say_crowd(prose, &cases.crowd, &quota->load);
+        end_paragraph(prose);
+        has_any |= is_restless;
+    }
+    return has_any;
+}
+
+void say_kernel_thread(struct prose *prose, const struct culprit_process *process)
+{
+    static const char *const remedies[KERNEL_JOB_COUNT] = {
+        [KERNEL_RECLAIM] = "reclaims or compacts memory: the node is short of that, not of CPU. "
+                           "Free some memory, and see /proc/pressure/memory",
+        [KERNEL_SOFTIRQ] = "does softirq work, most often for the network. Find which kind in "
+                           "/proc/softirqs, and steer it to other CPUs with IRQ affinity or RPS",
+        [KERNEL_INTERRUPT] = "serves a device's interrupt, whose number is in its name. Steer that "
+                             "to other CPUs with /proc/irq/NUMBER/smp_affinity_list",
+        [KERNEL_WORKQUEUE] = "runs a workqueue, for writeback, encryption or a driver. ps(1) shows "
+                             "which. Those with a 'u' in their name keep to the CPUs in "
+                             "/sys/devices/virtual/workqueue/cpumask",
+        [KERNEL_OTHER] = "takes no limit. Find what gives it work, or change its CPU affinity if "
+                         "it allows that",
+    };
+
+    say(prose, "The kernel thread %s %s", process->name, remedies[kernel_job_of(process->name)]);
+}

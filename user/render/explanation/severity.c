@@ -1,0 +1,63 @@
+/* Whether anyone would notice, and the figures behind that. */
+#include <math.h>
+
+#include "render/explanation/prose.h"
+
+#define BRIEF_WAIT 0.0005
+
+static const struct row *most_severe(const struct advice *advice)
+{
+    const struct row *worst = &advice->rows[0];
+
+    for (const struct row *row = worst; row < advice->rows + advice->row_count; row++)
+        if (row->severity != worst->severity
+                ? row->severity > worst->severity
+                : rates_waiting(&row->rates) > rates_waiting(&worst->rates))
+            worst = row;
+    return worst;
+}
+
+static void say_harm(struct prose *prose, enum harm harm, const struct usage *usage)
+{
+    if (harm == HARM_BACKLOG) {
+        say(prose, "it used to sleep between jobs, and now has a backlog that does not drain.");
+    } else if (harm == HARM_STARVED) {
+        say(prose, "it waits behind others at least four times as long as it runs.");
+    } else {
+        say_part(prose, usage->late_work / usage->running);
+        say(prose, " of its work is in bursts that fall more than 50 ms behind.");
+    }
+}
+
+static void say_p99(struct prose *prose, const char *kind, const struct waits *waits)
+{
+    if (waits->count == 0 || waits->p99 < BRIEF_WAIT)
+        return;
+    say(prose, " The p99 wait for %s is about ", kind);
+    format_wait(waits->p99, &prose->paragraph);
+    say(prose, ".");
+}
+
+void say_severity(struct prose *prose, const struct advice *advice)
+{
+    const struct row *row = most_severe(advice);
+    struct usage usage = row_usage(advice->view, row);
+
+    if (row->severity == SEVERITY_UNKNOWN)
+        return;
+    say(prose, "Severity %s", severity_names[row->severity]);
+    if (advice->row_count > 1 && row->severity != SEVERITY_NONE)
+        say(prose, " in container %s", row->name->container);
+    say(prose, ": ");
+    if (row->severity == SEVERITY_HIGH)
+        say_harm(prose, harm_of(&usage, row->after->is_idle), &usage);
+    else if (row->severity == SEVERITY_NONE)
+        say(prose, "none of the waiting that was seen would be noticed.");
+    else if (is_restless(&usage))
+        say(prose, "it hardly sleeps, and was not seen to, like a batch job that is only slower.");
+    else
+        say(prose, "it is slowed, but keeps up.");
+    say_p99(prose, "the quota", &row->group->throttled_waits);
+    say_p99(prose, "a busy CPU", &row->group->contention_waits);
+    end_paragraph(prose);
+}

@@ -1,0 +1,13 @@
+/* What `explain --json` says of processes and threads, which docs/explain.md describes. */
+#pragma once
+
+#include "model/threads/cases.h"
+#include "render/json.h"
+
+/* The member processes of a workload. */
+void put_processes(struct json_writer *json, struct processes among);
+/* The member processes of a culprit. */
+void put_culprit_processes(struct json_writer *json, const struct culprit_entry *culprit);
+/* The member recording: how much was seen or why nothing was, and the last bad second. */
+void put_recording(struct json_writer *json, const struct thread_report *report,
+                   const char *refusal);

@@ -1,0 +1,30 @@
+/* A stream on a thread of its own, for a caller that must not wait for a slow agent. */
+#pragma once
+
+#include "source/watches.h"
+
+struct view_thread;
+
+/*
+ * A request cannot be called off, so the thread has the open stream for the rest of the process's
+ * life. End the process with _exit(): exit() would tear libcurl down under it.
+ */
+int view_thread_start(struct view_stream *stream, struct view_thread **follower,
+                      struct error *error);
+
+/* Readable while there is something to take. */
+int view_thread_fd(const struct view_thread *follower);
+
+/* The caller frees the views. */
+struct news {
+    struct view *view;    /* the newest not yet taken, or NULL */
+    struct view *window;  /* the same, of those that watches_collect() returns */
+    struct error trouble; /* the reason if the latest attempt failed, or empty */
+};
+
+/* Neither of these blocks. The wishes are copied, and hold until the next. */
+struct news view_thread_take(struct view_thread *follower);
+void view_thread_wish(struct view_thread *follower, const struct wishes *wishes);
+
+/* Ends the watches. If the agent takes longer than `patience`, they are left to lapse. */
+void view_thread_end_watches(struct view_thread *follower, uint64_t patience);

@@ -1,0 +1,48 @@
+/* Keeps the agent recording the groups that a screen shows, and no others. Not thread-safe. */
+#pragma once
+
+#include "source/view_stream.h"
+
+/* Groups go by name, since a serial does not outlast an agent's restart. A zeroed one is empty. */
+struct wishes {
+    struct name *opened; /* each view gets their threads, over its own interval */
+    size_t opened_count;
+    struct name explained; /* all NULL, or the group that gets a window which keeps growing */
+};
+
+struct wishes wishes_copy(const struct wishes *wishes);
+bool wishes_equal(const struct wishes *one, const struct wishes *other);
+void wishes_free(struct wishes *wishes);
+
+struct kept_watch {
+    struct name name;
+    struct watch watch;
+    uint64_t agent;    /* its start_time */
+    uint64_t asked_at; /* by monotonic_ns() */
+    bool is_explained;
+    bool may_be_held; /* the agent has accepted it at some time */
+    bool began_late;  /* after the start of the interval that is under way */
+};
+
+/* A zeroed one with a stream is empty. */
+struct watches {
+    struct view_stream *stream;
+    struct kept_watch items[MOST_WATCHES];
+    size_t count;
+    struct snapshot *window_start;
+    struct error slow_failure; /* of this round of requests, or empty */
+};
+
+/*
+ * Ends the watches that are not wished for or whose workload has gone, begins new ones, and renews
+ * those that would lapse. Returns the monotonic_ns() by which to call it again.
+ */
+uint64_t watches_tend(struct watches *watches, const struct wishes *wishes);
+
+/*
+ * Call it just after view_stream_step(). It gives each opened group of that view its `threads` or
+ * `no_threads`. It returns NULL, or a view since the explained group was first wished for, in which
+ * that group has one of them. The caller frees it.
+ */
+struct view *watches_collect(struct watches *watches, const struct wishes *wishes,
+                             struct view *view);
