@@ -9,7 +9,7 @@ endif
 CLANG ?= clang
 PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 
-LIBRARIES := libbpf libelf zlib libmicrohttpd jansson libcurl ncursesw
+LIBRARIES := libbpf libelf zlib libmicrohttpd jansson libcurl ncursesw sqlite3
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong

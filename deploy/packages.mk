@@ -4,9 +4,11 @@
 PACKAGES_build += gcc=$(firstword $(CC)) libc6-dev=/usr/include/stdio.h \
 	clang=$(firstword $(CLANG)) pkg-config=$(firstword $(PKG_CONFIG)) libbpf-dev=libbpf.pc \
 	libelf-dev=libelf.pc zlib1g-dev=zlib.pc libmicrohttpd-dev=libmicrohttpd.pc \
+	libsqlite3-dev=sqlite3.pc \
 	libjansson-dev=jansson.pc libcurl4-openssl-dev=libcurl.pc libncurses-dev=ncursesw.pc \
 	$(if $(shell grep -s '^ID=ubuntu' /etc/os-release),linux-tools-generic,bpftool)=$(BPFTOOL)
-PACKAGES_test += $(PACKAGES_build) python3=python3 prometheus=prometheus prometheus=promtool
+PACKAGES_test += $(PACKAGES_build) python3=python3 prometheus=prometheus prometheus=promtool \
+	victoria-metrics=victoria-metrics
 
 packages = $(if $(SKIP_PACKAGES),:,PACKAGE_SET=$2 PKG_CONFIG='$(PKG_CONFIG)' \
 	sh deploy/packages.sh $1 $(PACKAGES_$2))

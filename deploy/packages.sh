@@ -8,7 +8,7 @@
 set -euf
 
 LIBBPF_NEEDED=1.1
-SERVICES='prometheus nginx redis-server postgresql'
+SERVICES='prometheus victoria-metrics nginx redis-server postgresql'
 PKG_CONFIG=${PKG_CONFIG:-pkg-config}
 PATH=$PATH:/usr/sbin:/sbin
 

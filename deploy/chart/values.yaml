@@ -25,8 +25,18 @@ agent:
   linger: null
   maxWorkloads: null
   maxThreads: null
+  # Globs for cgroups that are tenants, such as /jobs/*.
+  tenants: []
   # More options for `stallsplit serve`.
   extraArgs: []
+
+history:
+  # Off, the agent has only its last 10 minutes, in memory.
+  enabled: true
+  # In Mi or Gi.
+  size: 256Mi
+  # A folder on the node, where history outlasts the pod. Empty for an emptyDir.
+  hostPath: ""
 
 port: 14205
 hostNetwork: false

@@ -13,8 +13,15 @@ $(BUILD)/bench/maps: tests/bench/maps.c $(filter $(BUILD)/user/base/% \
 	$(call step,LINK)
 	$(CC) $(USER_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
 
+$(BUILD)/bench/fill: tests/bench/fill.c tests/unit/made_node.c $(filter $(BUILD)/user/base/% \
+		$(BUILD)/user/model/% $(BUILD)/user/format/% $(BUILD)/user/source/history/%,$(OBJECTS))
+	@mkdir -p $(@D)
+	$(call step,LINK)
+	$(CC) $(USER_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
+
 bench: packages-bench packages-test
-	$(MAKE) $(BUILD)/stallsplit $(BUILD)/workload $(BUILD)/bench/empty.bpf.o $(BUILD)/bench/maps
+	$(MAKE) $(BUILD)/stallsplit $(BUILD)/workload $(BUILD)/bench/empty.bpf.o $(BUILD)/bench/maps \
+		$(BUILD)/bench/fill
 	LIVE_BINARY=$(BUILD)/stallsplit LIVE_WORKLOAD=$(BUILD)/workload PYTHONPATH=tests:tests/live \
 		python3 -m bench --empty-hooks=$(BUILD)/bench/empty.bpf.o $(ROUNDS:%=--rounds=%) \
 		$(SECONDS:%=--seconds=%) $(SCRAPES:%=--scrapes=%) $(AGAINST:%=--against=%) \

@@ -12,7 +12,7 @@ WRONG = {
     "agent.reservedCPUs={0,1}": "reservedCPUs", "agent.histograms=yes": "histograms",
     "agent.linger=1 minute": "linger", "agent.maxWorkloads=0": "maxWorkloads",
     "agent.maxThreads=5000000": "maxThreads", "agent.extraArgs=--verbose": "extraArgs",
-    "agent.traces=all": "traces",
+    "agent.traces=all": "traces", "history.size=256": "size", "history.hostPath=data": "hostPath",
     "port=80": "port", "port=70000": "port", "image.repository=": "repository",
     "image.repository=example.test/stallsplit:1.0": "repository", "image.digest=abc": "digest",
     "image.pullPolicy=Sometimes": "pullPolicy", "imagePullSecrets={login}": "imagePullSecrets",
@@ -58,7 +58,7 @@ def test_the_agent_knows_every_option_and_variable():
         "--reserved-cpus=0", "--linger=0.5", "--max-workloads=10000", "--max-threads=4000000",
         "--histograms", "--no-blame", "--no-threads", "--verbose"} - set(options), set())
     variables = re.findall(r"name: STALLSPLIT_([A-Z]+)_(\w+)", text)
-    equal("the number of variables", len(variables), 12)
+    equal("the number of variables", len(variables), 18)
     for command, option in [("serve", option.partition("=")[0]) for option in options] + [
             (command.lower(), "--" + name.lower().replace("_", "-"))
             for command, name in variables]:
@@ -71,6 +71,16 @@ def test_timelines_are_local_unless_the_whole_node_is():
         equal(f"--traces with {values}", re.findall(r"--traces=(.*)", render(values)), [who])
     contains("the refusal", attempt(HELM, "template", CHART, "--set", "agent.traces=token").stderr,
              "token.secretName")
+
+
+def test_history_has_a_bounded_volume_or_a_host_path():
+    for values, parts in (({}, ("--history-size=256M", "sizeLimit: 528Mi")),
+                          ({"history": None}, ("--history-size=256M", "sizeLimit: 528Mi")),
+                          ({"history": {"size": "2Gi", "hostPath": "/srv/past"}},
+                           ("--history-size=2048M", 'path: "/srv/past"'))):
+        for part in parts:
+            contains(f"the objects for {values}", render(values), part)
+    equal("whether it is on", "history" in render({"history": {"enabled": False}}), False)
 
 
 def test_a_package_holds_the_linked_rules_and_dashboards():

@@ -3,7 +3,8 @@ PACKAGES_fuzz += $(PACKAGES_build) libclang-rt-dev
 
 FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter user/base/% user/model/% user/render/% \
-	user/source/cgroup/% user/source/remote/% user/source/machine.c user/http/gzip.c \
+	user/format/% user/source/cgroup/% user/source/client/% user/source/prometheus/% \
+	user/source/remote/% user/source/history/% user/source/machine.c user/http/gzip.c \
 	user/http/listener.c user/cmd/option% user/cmd/agent_options.c,$(SOURCES)))
 FUZZ_FLAGS = $(USER_FLAGS) $(SANITIZE)
 

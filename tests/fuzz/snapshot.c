@@ -1,10 +1,9 @@
+#include "format/snapshot_json.h"
 #include "fuzz.h"
 #include "model/lookup.h"
 #include "model/view.h"
-#include "render/snapshot_json.h"
 #include "render/view_json.h"
 #include "render/view_table.h"
-#include "source/remote/snapshot_parse.h"
 
 static struct snapshot *parse(const char *text, size_t length)
 {
@@ -47,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_BUFFER struct buffer written = {0};
 
     if (earlier)
-        render_snapshot_json(earlier, &written);
+        snapshot_write(earlier, &written);
     if (earlier && later)
         show(earlier, later);
     if (earlier && second && !later) {

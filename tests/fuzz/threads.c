@@ -1,10 +1,9 @@
+#include "format/threads_json.h"
 #include "fuzz.h"
 #include "model/threads/cases.h"
 #include "model/threads/splice.h"
 #include "render/explanation/explanation.h"
-#include "render/threads_json.h"
 #include "render/trace_json.h"
-#include "source/remote/threads_parse.h"
 
 static void check_piece(void *context, const struct buffer *piece)
 {
@@ -37,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     quota_cases_of((struct processes){report, NULL}, 0.5);
     if (report->timeline)
         show_timeline(report->timeline);
-    render_threads_json(report, &written);
+    threads_write(report, &written);
     REQUIRE(threads_parse(written.data, written.length, &again, &error) == 0);
     return 0;
 }

@@ -12,7 +12,8 @@ from .image import TRIPLETS
 
 # What the build links, and what a guest runs.
 PACKAGES = ("libc6-dev libbpf-dev libelf-dev zlib1g-dev libmicrohttpd-dev libjansson-dev "
-            "libcurl4-openssl-dev libncurses-dev busybox-static python3 util-linux").split()
+            "libcurl4-openssl-dev libncurses-dev libsqlite3-dev busybox-static python3 "
+            "util-linux").split()
 
 
 def build(architecture: str, folder: Path) -> Path:

@@ -22,25 +22,37 @@ def program(name: str) -> str:
     return path
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 class Prometheus:
+    """The usual interval holds whole quota periods, and so does each rate."""
+
     def __init__(self, node: Node, agent: Agent, rule_files: Sequence[str] = (),
-                 labels: Mapping[str, str] | None = None) -> None:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
-        settings = node.folder / "prometheus.yml"
-        # The interval holds whole quota periods, and so does each rate.
-        settings.write_text(json.dumps({
-            "global": {"evaluation_interval": "1s"}, "rule_files": rule_files,
-            "scrape_configs": [{
-                "job_name": "stallsplit", "scrape_interval": "200ms", "honor_labels": True,
-                "static_configs": [{"targets": [f"127.0.0.1:{agent.port}"],
-                                    "labels": labels or {}}]}]}))
-        node.spawn([program("prometheus"), f"--config.file={settings}",
-                    f"--storage.tsdb.path={node.folder}/data",
+                 labels: Mapping[str, str] | None = None, interval: str = "200ms") -> None:
+        self.port = free_port()
+        self.folder = node.folder / f"server-{self.port}"
+        self.folder.mkdir()
+        self._start(node, rule_files, {"scrape_configs": [{
+            "job_name": "stallsplit", "scrape_interval": interval, "honor_labels": True,
+            "static_configs": [{"targets": [f"127.0.0.1:{agent.port}"], "labels": labels or {}}]}]})
+        if interval == "200ms":
+            self.await_scrapes(1, 0, 30)
+
+    def _start(self, node: Node, rule_files: Sequence[str], settings: Mapping[str, Any]) -> None:
+        (self.folder / "settings.yml").write_text(json.dumps({
+            "global": {"evaluation_interval": "1s"}, "rule_files": rule_files, **settings}))
+        node.spawn([program("prometheus"), f"--config.file={self.folder}/settings.yml",
+                    f"--storage.tsdb.path={self.folder}/data",
                     f"--web.listen-address=127.0.0.1:{self.port}"]).await_output(
                         "Server is ready to receive web requests", 30)
-        wait_for("the first scrape", lambda: self.query("up == 1"), 30, every=0.2)
+
+    def await_scrapes(self, count: int, since: float, seconds: float) -> None:
+        wait_for(f"{count} scrapes", lambda: count <= sum(
+            moment > since and value == "1" for row in self.ask("query", query="up[1h]")["result"]
+            for moment, value in row["values"]), seconds, every=0.2)
 
     def ask(self, route: str, **parameters: object) -> Any:
         """The `data` of the API's answer."""
@@ -63,3 +75,24 @@ class Prometheus:
         return Times(*(sum(self.query(
             f"rate(stallsplit_{state}_seconds_total{{{selector}}}[{seconds}s])", end))
             for state in Times._fields))
+
+
+class VictoriaMetrics(Prometheus):
+    """It has no rules of its own."""
+
+    def _start(self, node: Node, rule_files: Sequence[str], settings: Mapping[str, Any]) -> None:
+        (self.folder / "settings.yml").write_text(json.dumps(settings))
+        node.spawn([program("victoria-metrics"), f"-promscrape.config={self.folder}/settings.yml",
+                    f"-storageDataPath={self.folder}/data", "-search.latencyOffset=1ms",
+                    "-search.disableCache", f"-httpListenAddr=127.0.0.1:{self.port}"]).await_output(
+                        "starting http server", 30)
+
+    def ask(self, route: str, **parameters: object) -> Any:
+        wait_for("VictoriaMetrics to listen", self._flush)
+        return super().ask(route, **parameters)
+
+    def _flush(self) -> bool:
+        try:
+            return fetch(self.port, "/internal/force_flush").status == 200
+        except ConnectionError:
+            return False

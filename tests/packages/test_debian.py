@@ -43,10 +43,12 @@ done < /proc/$(systemctl show --value -p MainPID stallsplit)/status
 echo "installed: $(systemctl is-enabled stallsplit)"
 dpkg --force-depends --remove stallsplit
 echo "removed: $(systemctl is-active stallsplit)"
+stallsplit top --count 1 --from /var/lib/stallsplit > /dev/null && echo "history: kept"
 dpkg --force-depends --install /stallsplit.deb 2>/dev/null
 echo "reinstalled: $(systemctl is-active stallsplit)"
 dpkg --force-depends --purge stallsplit
 echo "purged: $(systemctl is-active stallsplit) $(echo /etc/systemd/system/*/stallsplit*)"
+echo "left: $(echo /var/lib/private/*)"
 """
 HOG = """
 [Service]
@@ -87,6 +89,7 @@ def test_service_diagnoses_a_throttled_unit(node):
           (row["limit_cores"], row["verdict"] in ("throttled", "both")), (0.2, True))
     equal("whether it runs as root", bool(re.search(r"agent Uid:\s+0\s", output)), False)
     for line in ("agent CapPrm:\t0000000000000000", "agent Seccomp:\t2", "installed: enabled",
-                 "removed: inactive", "reinstalled: active",
+                 "removed: inactive", "reinstalled: active", "history: kept",
+                 "left: /var/lib/private/*",
                  "purged: inactive /etc/systemd/system/*/stallsplit*"):
         contains("the guest's output", output, line)

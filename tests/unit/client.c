@@ -1,4 +1,4 @@
-#include "source/remote/client.h"
+#include "source/client/client.h"
 
 #include <errno.h>
 #include <netinet/in.h>

@@ -159,7 +159,7 @@ static struct workload *add_rivals(struct snapshot *node)
     sample_container(node, "batch", "encode", "job")->times.running = sample_ns(0.8);
     node->groups[0].level = (struct level){NULL, 10, 2};
     node->groups[1].level = (struct level){NULL, 40, 2};
-    sample_blame(&node->groups[0], &node->groups[1].name, 1, 0.81);
+    sample_blame(node, 0, &node->groups[1].name, 1, 0.81);
     return &node->workloads[0];
 }
 
@@ -293,7 +293,7 @@ TEST(explain_gives_no_figure_where_an_older_agent_has_no_weights)
 
     sample_container(node, "shop", "cart", "app")->times.contention[SOURCE_NEIGHBOR] = SECOND;
     sample_container(node, "batch", "encode", "job");
-    sample_blame(&node->groups[0], &node->groups[1].name, 1, 1);
+    sample_blame(node, 0, &node->groups[1].name, 1, 1);
     CHECK_CONTAINS(answer(node), "The weights that count are not known");
     CHECK(!strstr(answer(node), "Suggested"));
     CHECK(!strstr(answer(node), "Severity"));
@@ -305,7 +305,7 @@ TEST(explain_gives_the_root_cgroup_no_weight)
     struct name root = {"", "", "", "/"};
 
     sample_container(node, "shop", "cart", "app")->times.contention[SOURCE_SYSTEM] = SECOND;
-    sample_blame(&node->groups[0], &root, 1, 1);
+    sample_blame(node, 0, &root, 1, 1);
     CHECK(!strstr(answer(node), "CPUWeight"));
     CHECK_CONTAINS(answer(node), "kernel threads");
 }
@@ -394,7 +394,7 @@ TEST(explain_follows_up_findings_below_a_verdict)
     app->times = (struct times){.running = SECOND, .contention[SOURCE_SYSTEM] = sample_ns(0.05)};
     app->findings = 1U << FINDING_LONG_WAITS | 1U << FINDING_EXCLUSIVE_CPUS_DISTURBED;
     node->groups[0].contention_latency = (struct histogram){.counts[8] = 1, .sum = sample_ns(0.05)};
-    sample_blame(&node->groups[0], &daemon, 1, 0.05);
+    sample_blame(node, 0, &daemon, 1, 0.05);
     CHECK_CONTAINS(answer(node), "Waits for a busy CPU: 1, of 50.0 ms on average");
     CHECK_CONTAINS(answer(node), "100%  /system.slice/backup.service");
 }

@@ -12,10 +12,13 @@
 #define POD "namespace=\"shop\",pod=\"cart\",container=\"\",cgroup=\"\""
 #define ODD_PATH "/a\\x2d\"b"
 
-static void add_blame(struct group *group, struct name culprit, bool listed, uint64_t series)
+static void add_blame(struct snapshot *snapshot, struct name culprit, bool listed, uint64_t series)
 {
-    *APPEND(group->blames, group->blame_count) =
-        (struct blame){.culprit = culprit, .total = SECOND, .listed = listed, .series = series};
+    struct group *group = snapshot->groups;
+
+    *APPEND(group->blames, group->blame_count) = (struct blame){
+        .culprit = snapshot->culprit_count, .total = SECOND, .listed = listed, .series = series};
+    *APPEND(snapshot->culprits, snapshot->culprit_count) = culprit;
 }
 
 static void add_pod(struct snapshot *snapshot)
@@ -38,10 +41,9 @@ static void add_pod(struct snapshot *snapshot)
     };
     pod->name = name_new("shop", "cart", "", "");
     pod->contention_latency = (struct histogram){{[0] = 1, [2] = 2, [15] = 4}, 21 * SECOND};
-    pod->unlisted_blame = 20000;
-    add_blame(pod, name_new("batch", "encode", "", ""), true, 30000);
-    add_blame(pod, name_new("batch", "minor", "", ""), false, 1);
-    add_blame(pod, name_new("", "", "", OTHER_NAME), true, 6000);
+    pod->unlisted_blame = 26000;
+    add_blame(snapshot, name_new("batch", "encode", "", ""), true, 30000);
+    add_blame(snapshot, name_new("batch", "minor", "", ""), false, 1);
 }
 
 /* Its counter has more digits than a double. */
@@ -85,9 +87,9 @@ static struct snapshot *example(void)
     add_pod(snapshot);
     add_cgroup(snapshot);
     *APPEND(snapshot->namespace_inflicted, snapshot->namespace_count) =
-        (struct named_count){copy_text("shop"), 12 * SECOND};
+        (struct named_count){copy_text("shop"), .value = 12 * SECOND};
     *APPEND(snapshot->lost_events, snapshot->lost_event_count) =
-        (struct named_count){copy_text("max_threads"), UINT64_MAX};
+        (struct named_count){copy_text("max_threads"), .value = UINT64_MAX};
     *APPEND(snapshot->maps, snapshot->map_count) =
         (struct map_usage){copy_text("seats"), 3, 64, 4096};
     return snapshot;
@@ -219,7 +221,7 @@ TEST(prometheus_gives_a_troubled_pod_at_most_25_series)
     AUTO_FREE char *blameless = NULL;
 
     for (char name[] = "2"; name[0] <= '5'; name[0]++)
-        add_blame(&snapshot->groups[0], name_new("batch", name, "", ""), true, 1);
+        add_blame(snapshot, name_new("batch", name, "", ""), true, 1);
     snapshot->workloads[0].findings |= 7U << FINDING_THROTTLED_ON_EXCLUSIVE_CPUS;
     page = render(snapshot, (struct prometheus_options){0});
     blameless = render(snapshot, (struct prometheus_options){.no_blame = true});

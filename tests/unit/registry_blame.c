@@ -13,7 +13,7 @@ static struct blame blame_of(const struct scene *scene, const char *pod)
     const struct group *victim = cart(scene);
 
     for (size_t i = 0; i < victim->blame_count; i++)
-        if (strcmp(victim->blames[i].culprit.pod, pod) == 0)
+        if (strcmp(scene->snapshot->culprits[victim->blames[i].culprit].pod, pod) == 0)
             return victim->blames[i];
     return (struct blame){0};
 }
@@ -60,15 +60,15 @@ TEST(blame_lists_five_and_a_returning_culprit_resumes)
     uint64_t left_at;
 
     contend(&scene, 10, (unsigned[]){90, 90, 90, 90, 20, 10});
-    CHECK_INT(blame_of(&scene, "p6").series, MILLISECOND * 9 * 20);
+    CHECK_INT(blame_of(&scene, "p6").series, MILLISECOND * 10 * 20);
     CHECK(!blame_of(&scene, "p7").listed);
     contend(&scene, 1, (unsigned[]){90, 90, 90, 90, 0, 300});
     CHECK(blame_of(&scene, "p7").listed && !blame_of(&scene, "p6").listed);
-    CHECK_INT(blame_of(&scene, "p7").series, 0);
+    CHECK_INT(blame_of(&scene, "p7").series, 300 * MILLISECOND);
     left_at = blame_of(&scene, "p6").series;
     contend(&scene, 1, (unsigned[]){90, 90, 90, 90, 500, 0});
     CHECK(blame_of(&scene, "p6").listed);
-    CHECK_INT(blame_of(&scene, "p6").series, left_at);
+    CHECK_INT(blame_of(&scene, "p6").series, left_at + 500 * MILLISECOND);
 }
 
 TEST(blame_keeps_its_list_among_near_equals)
@@ -113,10 +113,10 @@ TEST(blame_waits_for_the_name_of_a_culprit_that_has_gone)
     scene_wait(&scene, 1, job, 50 * MILLISECOND);
     scene_remove(&scene, job);
     scene_pass(&scene, SECOND);
-    CHECK_INT(cart(&scene)->unlisted_blame, 50 * MILLISECOND);
+    CHECK_INT(cart(&scene)->unlisted_blame, 0);
     scene_link(&scene, 2, 2, "job", "app");
     scene_pass(&scene, SECOND);
-    CHECK_INT(blame_of(&scene, "job").total, 50 * MILLISECOND);
+    CHECK_INT(blame_of(&scene, "job").series, 50 * MILLISECOND);
     CHECK_INT(all_series(cart(&scene)), 50 * MILLISECOND);
     CHECK_INT(scene_get(&scene, "shop/job/app")->inflicted, 50 * MILLISECOND);
     CHECK_INT(scene.snapshot->namespace_inflicted[0].value, 50 * MILLISECOND);

@@ -97,7 +97,8 @@ static void check_series(const struct snapshot *before, const struct snapshot *a
     }
 }
 
-static void check_culprits(const struct group *before, const struct group *after)
+static void check_culprits(const struct name *old_names, const struct group *before,
+                           const struct name *names, const struct group *after)
 {
     unsigned listed = 0;
 
@@ -109,13 +110,13 @@ static void check_culprits(const struct group *before, const struct group *after
         listed += blame->listed;
         for (size_t j = 0; j < i; j++) {
             CHECK(after->blames[j].serial != blame->serial);
-            CHECK(name_compare(&after->blames[j].culprit, &blame->culprit) != 0);
+            CHECK(name_compare(&names[after->blames[j].culprit], &names[blame->culprit]) != 0);
         }
         for (size_t j = 0; j < before->blame_count; j++)
-            if (name_compare(&before->blames[j].culprit, &blame->culprit) == 0)
+            if (name_compare(&old_names[before->blames[j].culprit], &names[blame->culprit]) == 0)
                 old = &before->blames[j];
         CHECK(blame->total >= old->total);
-        CHECK(old->listed ? blame->series >= old->series : blame->series == old->series);
+        CHECK(blame->listed ? blame->series >= old->series : blame->series == old->series);
     }
     CHECK(listed <= 5);
 }
@@ -125,7 +126,8 @@ static void check_blame(const struct snapshot *before, const struct snapshot *af
     for (size_t i = 0; i < after->group_count; i++)
         for (size_t j = 0; j < before->group_count; j++)
             if (before->groups[j].serial == after->groups[i].serial)
-                check_culprits(&before->groups[j], &after->groups[i]);
+                check_culprits(before->culprits, &before->groups[j], after->culprits,
+                               &after->groups[i]);
     if (before->namespace_count > 0)
         CHECK(after->namespace_inflicted[0].value >= before->namespace_inflicted[0].value);
 }

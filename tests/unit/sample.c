@@ -56,10 +56,14 @@ struct workload *sample_container(struct snapshot *snapshot, const char *namespa
     return workload;
 }
 
-void sample_blame(struct group *victim, const struct name *culprit, uint64_t serial, double seconds)
+void sample_blame(struct snapshot *snapshot, size_t victim, const struct name *culprit,
+                  uint64_t serial, double seconds)
 {
-    *APPEND(victim->blames, victim->blame_count) = (struct blame){
-        .culprit = name_copy(culprit), .serial = serial, .total = sample_ns(seconds)};
+    struct group *group = &snapshot->groups[victim];
+
+    *APPEND(group->blames, group->blame_count) = (struct blame){
+        .culprit = snapshot->culprit_count, .serial = serial, .total = sample_ns(seconds)};
+    *APPEND(snapshot->culprits, snapshot->culprit_count) = name_copy(culprit);
 }
 
 static unsigned below(unsigned *state, unsigned bound)
@@ -120,7 +124,8 @@ static void fill_group(struct snapshot *snapshot, struct group *group, unsigned 
     for (size_t i = 0; i < snapshot->group_count; i++) {
         if (&snapshot->groups[i] == group || below(state, 2))
             continue;
-        sample_blame(group, &snapshot->groups[i].name, 100 - i, to_seconds(any_time(state)));
+        sample_blame(snapshot, (size_t)(group - snapshot->groups), &snapshot->groups[i].name,
+                     100 - i, to_seconds(any_time(state)));
         group->blames[group->blame_count - 1].listed = below(state, 2);
         group->blames[group->blame_count - 1].series = any_time(state);
     }
@@ -159,9 +164,9 @@ struct snapshot *sample_random(unsigned seed)
     for (size_t i = 0; i < snapshot->group_count; i++)
         fill_group(snapshot, &snapshot->groups[i], &state);
     *APPEND(snapshot->namespace_inflicted, snapshot->namespace_count) =
-        (struct named_count){copy_text("shop"), any_time(&state)};
+        (struct named_count){copy_text("shop"), .value = any_time(&state)};
     *APPEND(snapshot->lost_events, snapshot->lost_event_count) =
-        (struct named_count){copy_text("full"), below(&state, 9)};
+        (struct named_count){copy_text("full"), .value = below(&state, 9)};
     *APPEND(snapshot->maps, snapshot->map_count) = (struct map_usage){copy_text("map"), 1, 2, 3};
     snapshot->process = (struct process_usage){0.25, 4096, 8192, 12, NAN};
     return snapshot;

@@ -8,8 +8,8 @@ struct snapshot *sample_node(double seconds);
 /* Adds a live container, and its pod if that is new. The result moves when another is added. */
 struct workload *sample_container(struct snapshot *snapshot, const char *namespace, const char *pod,
                                   const char *container);
-void sample_blame(struct group *victim, const struct name *culprit, uint64_t serial,
-                  double seconds);
+void sample_blame(struct snapshot *snapshot, size_t victim, const struct name *culprit,
+                  uint64_t serial, double seconds);
 /* Every field is arbitrary but valid, so the counters of two of these are unrelated. */
 struct snapshot *sample_random(unsigned seed);
 

@@ -98,34 +98,34 @@ TEST(selection_leaves_the_first_page_only_if_it_was_chosen)
     CHECK_TEXT(listing_selected(&listing)->row->name->pod, "p1");
 }
 
-TEST(history_weighs_by_time_and_keeps_gaps)
+TEST(trends_weigh_by_time_and_keeps_gaps)
 {
     AUTO(view_release) struct view *calm = throttled_pods(1.5, (double[]){1}, 1);
     AUTO(view_release) struct view *busy = throttled_pods(0.5, (double[]){3}, 1);
     AUTO(view_release) struct view *empty = throttled_pods(1, NULL, 0);
-    AUTO(history_free) struct history history = {0};
+    AUTO(trends_free) struct trends trends = {0};
     const struct row *row = &calm->workloads[0];
     double means[4];
 
-    history_add(&history, calm, 1001.5);
-    history_add(&history, busy, 1002);
-    history_add(&history, busy, 1004);
-    history_read(&history, row, TREND_THROTTLED, 1004, 1, means, 4);
+    trends_add(&trends, calm, 1001.5);
+    trends_add(&trends, busy, 1002);
+    trends_add(&trends, busy, 1004);
+    trends_read(&trends, row, TREND_THROTTLED, 1004, 1, means, 4);
     CHECK_NEAR(means[0], 1, 1e-6);
     CHECK_NEAR(means[1], 2, 1e-6);
     CHECK(isnan(means[2]));
     CHECK_NEAR(means[3], 3, 1e-6);
-    history_read(&history, row, TREND_THROTTLED, 1004, 2, means, 2);
+    trends_read(&trends, row, TREND_THROTTLED, 1004, 2, means, 2);
     CHECK_NEAR(means[0], 1.5, 1e-6);
 
     /* The ring comes round to the seconds from 1000 on, which must not show through. */
-    history_add(&history, busy, 1002 + HISTORY_SECONDS);
-    history_read(&history, row, TREND_THROTTLED, 1002 + HISTORY_SECONDS, 1, means, 2);
+    trends_add(&trends, busy, 1002 + TREND_SECONDS);
+    trends_read(&trends, row, TREND_THROTTLED, 1002 + TREND_SECONDS, 1, means, 2);
     CHECK(isnan(means[0]));
     CHECK_NEAR(means[1], 3, 1e-6);
 
-    history_add(&history, empty, 1003 + 2 * HISTORY_SECONDS);
-    CHECK_INT(history.series.count, 0);
+    trends_add(&trends, empty, 1003 + 2 * TREND_SECONDS);
+    CHECK_INT(trends.series.count, 0);
 }
 
 TEST(figures_keep_to_their_cells)

@@ -1,19 +1,17 @@
-#include "render/snapshot_json.h"
+#include "format/snapshot_json.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "sample.h"
-#include "source/remote/json_plain.h"
-#include "source/remote/snapshot_parse.h"
 #include "unit.h"
 
 static char *json_of(const struct snapshot *snapshot)
 {
     struct buffer text = {0};
 
-    render_snapshot_json(snapshot, &text);
+    snapshot_write(snapshot, &text);
     return buffer_take(&text);
 }
 
@@ -61,7 +59,7 @@ static struct snapshot *two_pods(void)
     cart->demand = allocate(1, sizeof(*cart->demand));
     cart->demand->met[63] = 2 * SECOND;
     sample_container(snapshot, "batch", "encode", "app");
-    sample_blame(&snapshot->groups[0], &snapshot->groups[1].name, 9, 3);
+    sample_blame(snapshot, 0, &snapshot->groups[1].name, 9, 3);
     snapshot->groups[0].contention_latency.counts[WAIT_BUCKETS - 1] = 5;
     return snapshot;
 }
@@ -125,42 +123,6 @@ TEST(snapshot_with_a_fault_is_refused_by_name)
     }
 }
 
-/* Returns whether the short cut took the text. The copy lets ASan see a read past its end. */
-static bool check_short_cut(const char *text, size_t length)
-{
-    AUTO_FREE char *copy = memcpy(allocate(length, 1), text, length);
-    json_auto_t *ours = json_load_plain(copy, length);
-    json_auto_t *theirs = json_loadb(copy, length, JSON_REJECT_DUPLICATES, NULL);
-
-    CHECK(!ours || json_equal(ours, theirs));
-    return ours != NULL;
-}
-
-TEST(snapshot_short_cut_agrees_with_jansson)
-{
-    static const char bytes[] = "{}[]\",:.\\-+e0019 nu\n\x7f\xc3\xa9";
-    static const char odd[] = "{\"a\":[0,10,0.5,-1,1e3,123456789.1234567,12345678901234567,true,"
-                              "false,null,{},[]],\"b\":\"\\\"\\u00e9\xc3\xa9\\\\\",\"e\":\"\"}\n";
-    unsigned seed = 1;
-
-    for (unsigned i = 0; i < 50; i++) {
-        AUTO(snapshot_release) struct snapshot *snapshot = sample_random(i);
-        AUTO_FREE char *text = json_of(snapshot);
-
-        CHECK(check_short_cut(text, strlen(text)));
-    }
-    CHECK(check_short_cut(odd, strlen(odd)));
-    for (size_t length = 0; length < strlen(odd); length++)
-        check_short_cut(odd, length);
-    for (int i = 0; i < 20000; i++) {
-        AUTO_FREE char *text = copy_text(odd);
-
-        for (int edits = 1 + i % 2; edits > 0; edits--)
-            text[rand_r(&seed) % strlen(odd)] = bytes[rand_r(&seed) % sizeof(bytes)];
-        check_short_cut(text, strlen(odd));
-    }
-}
-
 TEST(snapshot_cut_anywhere_is_refused)
 {
     AUTO(snapshot_release) struct snapshot *snapshot = two_pods();
@@ -195,27 +157,9 @@ TEST(snapshot_names_arrive_printable)
 TEST(snapshot_that_would_swell_is_refused)
 {
     AUTO_FREE char *name = format_text("%20000s", "");
-    AUTO_BUFFER struct buffer blames = {0};
     struct snapshot *got = NULL;
     struct error error;
 
     CHECK_INT(parse_edited("cart", name, &got, &error), -EBADMSG);
     CHECK_CONTAINS(error.text, "pod in workloads[0] is not a text of at most");
-
-    buffer_add(&blames, "\"groups\":[{\"namespace\":\"\",\"pod\":\"\",\"cgroup\":\"\",\"serial\":0,"
-                        "\"unlisted_blame\":0,\"blames\":[[0,0,0,null]");
-    for (int i = 0; i < 20000; i++)
-        buffer_add(&blames, ",[0,0,0,null]");
-    buffer_format(&blames,
-                  "]}],\"culprits\":[{\"namespace\":\"\",\"pod\":\"\",\"cgroup\":\"%.16000s\"}]}",
-                  name);
-    {
-        AUTO(snapshot_release) struct snapshot *empty = sample_node(1);
-        AUTO_FREE char *text = json_of(empty);
-        AUTO_FREE char *swollen =
-            format_text("%.*s%s", (int)(strstr(text, "\"groups\"") - text), text, blames.data);
-
-        CHECK_INT(snapshot_parse(swollen, strlen(swollen), &got, &error), -EBADMSG);
-        CHECK_CONTAINS(error.text, "blames in groups[0] is not of a size");
-    }
 }

@@ -40,8 +40,8 @@ static struct snapshot *shop_at(double t)
     rival->inflicted = sample_ns(0.49 * t);
     rival->limit = (struct limit){LIMIT_OWN, 0.2, .period = 100 * MILLISECOND};
     rival->findings = 1U << FINDING_LONG_WAITS;
-    sample_blame(&snapshot->groups[0], &daemon, 8, 0.01 * t);
-    sample_blame(&snapshot->groups[0], &snapshot->groups[1].name, 7, 0.49 * t);
+    sample_blame(snapshot, 0, &daemon, 8, 0.01 * t);
+    sample_blame(snapshot, 0, &snapshot->groups[1].name, 7, 0.49 * t);
     snapshot->node.pools[POOL_SHARED].busy = sample_ns(3 * t);
     snapshot->node.pools[POOL_SHARED].contended = sample_ns(t);
     snapshot->node.psi = sample_ns(0.88 * t);

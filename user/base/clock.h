@@ -24,3 +24,8 @@ static inline double to_seconds(uint64_t ns)
 {
     return (double)ns / (double)SECOND;
 }
+
+static inline struct timespec to_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / SECOND), (long)(ns % SECOND)};
+}

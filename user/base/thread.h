@@ -3,6 +3,9 @@
 #include <pthread.h>
 #include <signal.h>
 
+/* For fail(), with the cause. */
+#define NO_THREAD_FORMAT "cannot start a thread (%s): raise the limit on processes"
+
 /* As pthread_create(), for a thread that takes no signals. */
 static inline int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {

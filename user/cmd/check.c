@@ -11,7 +11,6 @@
 #include "cmd/view_options.h"
 #include "render/node_words.h"
 
-#define DEFAULT_URL "http://127.0.0.1:14205"
 #define REQUEST_TIMEOUT (2 * SECOND)
 /* For what the request's time-out leaves out, such as a token file that blocks. */
 #define DEADLINE (2500 * MILLISECOND)
@@ -31,7 +30,8 @@ struct check_settings {
 static const char *const windows[PRESSURE_WINDOWS + 1] = {"10s", "60s", "300s", NULL};
 
 static const char description[] =
-    "Asks a running agent, by default at " DEFAULT_URL ", whether the node is short of CPU, and "
+    "Asks a running agent, by default at " DEFAULT_AGENT_URL
+    ", whether the node is short of CPU, and "
     "prints one line of at most 80 bytes. Throttling, and a pod that is only in its own way, do "
     "not count.\n\n"
     "The exit status is 0 if the node is fine, 1 if it is contended, and 3 if that is unknown: "
@@ -88,6 +88,8 @@ static const char *in_brief(int failure)
         return "cannot trust the agent's certificate: check --url and --ca-file";
     case -EPROTO:
         return "the server refused the request: check --url and --token-file";
+    case -EFBIG:
+        return "the answer is too large to be an agent's: check --url";
     case -EPROTONOSUPPORT:
         return "the agent's snapshot is too new: use its version of stallsplit";
     default:
@@ -142,7 +144,7 @@ static int run_check(const struct invocation *invocation)
     int result;
 
     if (!options.remote.url)
-        options.remote.url = DEFAULT_URL;
+        options.remote.url = DEFAULT_AGENT_URL;
     options.remote.timeout = REQUEST_TIMEOUT;
     set_deadline(DEADLINE);
     result = feed_open(&options, &feed, &error);

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "cmd/agent_options.h"
-#include "render/json.h"
+#include "format/json_write.h"
 #include "source/checkup.h"
 
 struct doctor_settings {

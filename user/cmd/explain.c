@@ -15,8 +15,10 @@
 #define FEWEST_READINGS 8
 #define SHORTEST_INTERVAL (250 * MILLISECOND)
 /* Without --window. */
-#define USUAL_WINDOW (5 * SECOND)
 #define LONGEST_WINDOW (15 * SECOND)
+/* Incidents are mentioned from so long before the present, or so near a window in the past. */
+#define RECENT (3600 * SECOND)
+#define NEARBY (300 * SECOND)
 
 struct explain_settings {
     uint64_t window; /* or 0 */
@@ -64,7 +66,7 @@ static void ask_for_threads(struct observation *observation)
     struct thread_report *report = NULL;
     int result;
 
-    if (observation->is_refused)
+    if (observation->is_refused || observation->inquiry.stream.is_past)
         return;
     result = feed_watch(observation->inquiry.stream.feed, &observation->inquiry.watch, &report,
                         &observation->no_threads);
@@ -102,29 +104,82 @@ static bool watch_window(struct observation *observation)
     uint64_t given = observation->settings->window;
 
     observation->first = snapshot_ref(inquiry->stream.latest);
-    inquiry_begin(inquiry, given ? given : USUAL_WINDOW);
+    inquiry_begin(inquiry);
     ask_for_threads(observation);
     while (!inquiry->watch.is_last) {
         AUTO(view_release) struct view *view = NULL;
+        const struct row *row;
 
         if (!inquiry_step(inquiry))
             return false;
         view = view_new(observation->first, inquiry->stream.latest, &observation->settings->rule);
-        if (!view_row_named(view, &inquiry->name))
+        row = view_row_named(view, &inquiry->name);
+        /* A time that was chosen for the user should be one in which it ran, and had limits. */
+        if (!row ||
+            (!row->alive && observation->view && inquiry->stream.is_past && !inquiry->asked))
             break;
+        view_inherit(view, observation->view, &inquiry->name);
         view_free(observation->view);
         observation->view = TAKE(view);
-        if (inquiry->watch.is_last && !given && inquiry->window < LONGEST_WINDOW &&
-            needs_more_samples(observation)) {
+        if (inquiry->watch.is_last && !given && !inquiry->stream.is_past &&
+            inquiry->window < LONGEST_WINDOW && needs_more_samples(observation)) {
             inquiry->window += USUAL_WINDOW;
             inquiry->watch.is_last = false;
         }
         ask_for_threads(observation);
     }
     inquiry_clear_progress(inquiry);
-    if (!observation->view)
-        log_error("'%s' has ended: ask about one that still runs", inquiry->wanted);
+    if (!observation->view && inquiry->cut_by.text[0])
+        log_error("%s: give an earlier --at", inquiry->cut_by.text);
+    else if (!observation->view)
+        log_error("'%s' %s", inquiry->wanted,
+                  inquiry->stream.is_past
+                      ? "had ended by then: leave out --at, or give an earlier one"
+                      : "has ended: ask about one that still runs");
     return observation->view;
+}
+
+static void recall_threads(struct observation *observation)
+{
+    const struct view *view = observation->view;
+    const struct row *row = view_row_named(view, &observation->inquiry.name);
+
+    archive_threads(feed_archive(observation->inquiry.stream.feed), view->earlier, view->later,
+                    view->later->groups[row->group->members[0]->after->group].serial,
+                    &observation->threads, &observation->no_threads);
+}
+
+/* The answer stands without them, as it must with an older agent. */
+static struct incidents incidents_around(const struct observation *observation)
+{
+    const struct view_stream *stream = &observation->inquiry.stream;
+    const struct view *view = observation->view;
+    struct incidents incidents = {0};
+    struct error error;
+
+    if (feed_archive(stream->feed) &&
+        archive_incidents(feed_archive(stream->feed),
+                          counter_gain(stream->is_past ? NEARBY : RECENT, view->earlier->time),
+                          view->later->time + NEARBY, true, &incidents, &error) < 0)
+        log_debug("no incidents: %s", error.text);
+    return incidents;
+}
+
+static struct occasion occasion_of(const struct observation *observation)
+{
+    const struct inquiry *inquiry = &observation->inquiry;
+    const struct view *view = observation->view;
+    uint64_t since = view->earlier->time;
+    uint64_t end = inquiry->asked + inquiry->window;
+
+    return (struct occasion){
+        .is_past = inquiry->stream.is_past,
+        .has_ended = inquiry->has_ended,
+        .is_coarse = inquiry->stream.is_past &&
+                     (since + 2 * SECOND < inquiry->asked ||
+                      view->later->time > MAX(end, since + inquiry->window) + 2 * SECOND),
+        .cut_by = inquiry->cut_by.text[0] ? inquiry->cut_by.text : NULL,
+    };
 }
 
 static void print_answer(const struct observation *observation)
@@ -133,34 +188,48 @@ static void print_answer(const struct observation *observation)
     AUTO(advice_free)
     struct advice advice = advice_new(view, view_row_named(view, &observation->inquiry.name),
                                       &observation->settings->rule);
+    AUTO(incidents_free) struct incidents incidents = incidents_around(observation);
+    struct occasion occasion = occasion_of(observation);
     AUTO_BUFFER struct buffer text = {0};
 
     advice.threads = observation->threads;
     advice.no_threads = advice.threads ? NULL : observation->no_threads.text;
-    if (observation->settings->json)
-        render_advice_json(&advice, &text);
-    else
+    advice.incidents = &incidents;
+    advice.is_past = occasion.is_past;
+    if (!observation->settings->json) {
+        render_occasion(&advice, &occasion, inquiry_text_width(), &text);
         render_explanation(&advice, inquiry_text_width(), &text);
+    } else {
+        AUTO_BUFFER struct buffer note = {0};
+
+        render_occasion(&advice, &occasion, 0, &note);
+        if (occasion.is_coarse || occasion.cut_by || occasion.has_ended)
+            log_info("%.*s", (int)note.length - 1, note.data);
+        render_advice_json(&advice, &text);
+    }
     fputs(buffer_text(&text), stdout);
 }
 
 static int run_explain(const struct invocation *invocation)
 {
     const struct explain_settings *settings = invocation->settings;
+    uint64_t window = settings->window ? settings->window : USUAL_WINDOW;
     struct feed_options feed = settings->feed;
     const char *wanted = invocation->operands[0];
     AUTO(observation_free) struct observation observation = {.settings = settings};
+    int status = settle_feed_options(invocation, &feed);
 
+    if (status != 0)
+        return status;
     if (!wanted[0])
         return usage_error(invocation->command, "the name is empty: give NAMESPACE/POD");
     setlocale(LC_CTYPE, "");
-    warn_of_unused_options(invocation, &feed);
-    feed.interval = MIN(MAX((settings->window ? settings->window : USUAL_WINDOW) / FEWEST_READINGS,
-                            SHORTEST_INTERVAL),
-                        SECOND);
-    if (!inquiry_open(&observation.inquiry, wanted, &feed, &settings->rule) ||
+    feed.interval = MIN(MAX(window / FEWEST_READINGS, SHORTEST_INTERVAL), SECOND);
+    if (!inquiry_open(&observation.inquiry, wanted, &feed, &settings->rule, window) ||
         !watch_window(&observation))
         return EXIT_FAILURE;
+    if (observation.inquiry.stream.is_past)
+        recall_threads(&observation);
     print_answer(&observation);
     return EXIT_SUCCESS;
 }
@@ -173,6 +242,8 @@ const struct command explain_command = {
         "processes and threads, and what to change: a limit, a request or a weight, with the "
         "command and a table of what else could be done. It changes nothing "
         "itself. Without --url it loads its own BPF programs, which needs root.\n\n"
+        "With --at it explains a moment of an agent's history. For a pod that has ended, or with "
+        "only --from, it goes to the pod's last incident, or else to its last seconds.\n\n"
         "In place of NAMESPACE/POD it takes NAMESPACE/POD/CONTAINER, a pod's UID, a cgroup's path, "
         "or the bare name of a pod or a unit where that is unique on the node.",
     .operands = "NAMESPACE/POD",

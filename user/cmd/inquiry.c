@@ -10,16 +10,17 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "model/lookup.h"
+#include "base/moment.h"
+#include "cmd/wanted.h"
 #include "model/registry/registry.h"
-#include "render/columns.h"
 
 #define MAX_OUTAGE (10 * SECOND)
-#define MOST_LISTED 20
 #define BAR_CELLS 20
 #define WIDEST_TEXT 80
 /* How long the agent records for a reader that has died. */
 #define HOLD (4 * SECOND)
+/* A window of the past is read in no more steps than this. */
+#define MOST_STEPS 60
 
 static const char erase_progress[] = "\r                                        \r";
 
@@ -33,7 +34,7 @@ static void show_progress(const struct inquiry *inquiry, uint64_t watched, uint6
 {
     static const char done[BAR_CELLS + 1] = "####################";
 
-    if (inquiry->shows_progress)
+    if (inquiry->shows_progress && !inquiry->stream.is_past)
         fprintf(stderr, "\rWatching [%-*.*s] %.0f s ", BAR_CELLS,
                 (int)(BAR_CELLS * to_seconds(watched) / to_seconds(window)), done,
                 ceil(to_seconds(window - watched)));
@@ -48,44 +49,11 @@ static void clear_progress_and_die(int number)
     raise(number);
 }
 
-static void report_no_single_match(const struct inquiry *inquiry, const struct lookup *lookup)
+static bool give_up(const struct inquiry *inquiry, const struct error *error, const char *more)
 {
-    const char *node = inquiry->stream.latest->node_name;
-    AUTO_BUFFER struct buffer list = {0};
-
-    for (size_t i = 0; i < MIN(lookup->count, MOST_LISTED); i++) {
-        buffer_add(&list, i > 0 ? ", " : "");
-        format_name(lookup->names[i], &list);
-    }
-    if (lookup->count > MOST_LISTED)
-        buffer_format(&list, " and %zu more", lookup->count - MOST_LISTED);
     inquiry_clear_progress(inquiry);
-    if (lookup->is_exact)
-        log_error("'%s' is ambiguous: give one of %s", inquiry->wanted, list.data);
-    else if (lookup->count > 0)
-        log_error("no pod or cgroup '%s' on node %s; near matches: %s", inquiry->wanted, node,
-                  list.data);
-    else
-        log_error("no pod or cgroup '%s' on node %s: ask on the pod's own node, where "
-                  "'stallsplit top' lists what runs",
-                  inquiry->wanted, node);
-}
-
-/*
- * An agent lists pods at once, but a pod without a name only after HOLD_BACK, and a plain cgroup
- * once it has run.
- */
-static bool may_yet_appear(const struct inquiry *inquiry)
-{
-    const char *wanted = inquiry->wanted;
-    bool is_like_uid = strlen(wanted) >= 32 && !wanted[strspn(wanted, "0123456789abcdef-")];
-    uint64_t patience = 0;
-
-    if (is_like_uid || (wanted[0] == '/' && strstr(wanted, "pod")))
-        patience = HOLD_BACK + SECOND;
-    else if (wanted[0] == '/')
-        patience = SECOND;
-    return inquiry->stream.latest->uptime < patience;
+    log_error("%s%s", error->text, more);
+    return false;
 }
 
 /* Short outages cost nothing, since counters are cumulative. */
@@ -100,65 +68,198 @@ static bool read_on(struct inquiry *inquiry)
 
         view_stream_wait(&inquiry->stream);
         result = view_stream_step(&inquiry->stream, &view, &error);
-        if (result == 0)
+        if (inquiry->stream.is_past && (result == -ESTALE || result == -ENODATA))
+            inquiry->cut_by = error;
+        if (result == 0 || inquiry->cut_by.text[0])
             return true;
-        if (result == -ESTALE || monotonic_ns() > deadline) {
-            inquiry_clear_progress(inquiry);
-            log_error("%s%s", error.text, result == -ESTALE ? ": ask again" : "");
-            return false;
-        }
+        if (inquiry->stream.is_past)
+            return give_up(inquiry, &error, "");
+        if (result == -ESTALE || monotonic_ns() > deadline)
+            return give_up(inquiry, &error, result == -ESTALE ? ": ask again" : "");
     }
 }
 
-static uint64_t group_serial(const struct snapshot *snapshot, const struct name *name)
+static bool has_workload(const struct snapshot *snapshot, const struct name *name)
 {
-    uint64_t serial = 0;
-
-    for (size_t i = 0; i < snapshot->workload_count; i++) {
-        const struct group *group = &snapshot->groups[snapshot->workloads[i].group];
-
-        if (name_compare(&snapshot->workloads[i].name, name) == 0 ||
-            name_compare(&group->name, name) == 0)
-            serial = group->serial;
-    }
-    return serial;
+    for (size_t i = 0; i < snapshot->workload_count; i++)
+        if (workload_is_named(&snapshot->workloads[i], name))
+            return true;
+    return false;
 }
 
-static bool find_name(struct inquiry *inquiry)
+static bool settle_on(struct inquiry *inquiry, const struct snapshot *snapshot,
+                      const struct lookup *found, const char *when)
 {
-    for (;;) {
-        AUTO(lookup_free)
-        struct lookup found = lookup_name(inquiry->stream.latest, inquiry->wanted);
+    const struct workload *workload;
 
-        if (found.is_exact && found.count == 1) {
-            inquiry->name = name_copy(found.names[0]);
-            inquiry->watch =
-                feed_new_watch(group_serial(inquiry->stream.latest, &inquiry->name), HOLD);
-            return true;
-        }
-        if (found.is_exact || !may_yet_appear(inquiry)) {
-            report_no_single_match(inquiry, &found);
+    if (!found->is_exact || found->count != 1) {
+        inquiry_clear_progress(inquiry);
+        wanted_report(inquiry->wanted, found, snapshot->node_name, when);
+        return false;
+    }
+    inquiry->name = name_copy(found->names[0]);
+    workload = snapshot_living(snapshot, &inquiry->name);
+    inquiry->watch = feed_new_watch(workload ? snapshot->groups[workload->group].serial : 0, HOLD);
+    return true;
+}
+
+static bool seek(struct inquiry *inquiry, uint64_t time)
+{
+    struct view_stream *stream = &inquiry->stream;
+    struct error error;
+    int result;
+
+    stream->interval = MAX(inquiry->window / MOST_STEPS / SECOND, 1) * SECOND;
+    inquiry->window = MAX(inquiry->window, SECOND);
+    result = view_stream_seek(stream, time, inquiry->window, &error);
+    return result == 0 ||
+           give_up(inquiry, &error,
+                   result == -ENODATA ? ". 'stallsplit incidents' lists what is kept for longer"
+                                      : "");
+}
+
+static uint64_t moment_for(const struct inquiry *inquiry, const struct roll *roll,
+                           const struct incidents *incidents)
+{
+    for (size_t i = incidents->count; i-- > 0;)
+        if (names_share_group(&incidents->items[i].name, &inquiry->name))
+            return incident_moment(&incidents->items[i], inquiry->window);
+    return counter_gain(inquiry->window, roll_active(roll, &inquiry->name));
+}
+
+struct recollection {
+    struct incidents incidents;
+    struct roll roll;
+    struct lookup found;
+};
+
+static void recollection_free(struct recollection *past)
+{
+    lookup_free(&past->found);
+    roll_free(&past->roll);
+    incidents_free(&past->incidents);
+}
+
+static int recollect(const struct inquiry *inquiry, struct recollection *past, struct error *error)
+{
+    struct archive *archive = feed_archive(inquiry->stream.feed);
+    int result;
+
+    if (!archive)
+        return fail(error, -ENODATA, "there is no history");
+    result = archive_incidents(archive, 0, END_OF_TIME, false, &past->incidents, error);
+    if (result == 0)
+        result = archive_roll(archive, &past->incidents, &past->roll, error);
+    if (result == 0)
+        past->found = lookup_name(past->roll.names, inquiry->wanted);
+    return result;
+}
+
+static bool report_absent(const struct inquiry *inquiry, const struct snapshot *snapshot,
+                          const struct lookup *near)
+{
+    AUTO(recollection_free) struct recollection past = {0};
+    char texts[2][LOCAL_TIME_SIZE];
+    AUTO_FREE char *when = format_text(" at %s", format_local_time(snapshot->time, texts[0]));
+    struct error ignored; /* it is only for a better message */
+
+    if (recollect(inquiry, &past, &ignored) == 0 && past.found.is_exact && past.found.count == 1)
+        log_error("'%s' was not there%s: it was last seen at %s", inquiry->wanted, when,
+                  format_local_time(roll_active(&past.roll, past.found.names[0]), texts[1]));
+    else
+        wanted_report(inquiry->wanted, near, snapshot->node_name, when);
+    return false;
+}
+
+/* Of one that starts within the window, the window begins with the sample before. */
+static bool find_from(struct inquiry *inquiry, uint64_t time)
+{
+    struct view_stream *stream = &inquiry->stream;
+    uint64_t start;
+
+    if (!seek(inquiry, time))
+        return false;
+    start = stream->latest->time;
+    for (uint64_t end = MAX(start, time) + inquiry->window;;) {
+        AUTO(lookup_free) struct lookup found = {0};
+        const struct snapshot *latest = stream->latest;
+
+        if (inquiry->name.pod ? has_workload(latest, &inquiry->name)
+                              : (found = lookup_name(latest, inquiry->wanted)).is_exact)
+            return (inquiry->name.pod || settle_on(inquiry, latest, &found, "")) &&
+                   (start == latest->time || seek(inquiry, start));
+        if (inquiry->cut_by.text[0] || latest->time + SECOND / 2 > end)
+            return report_absent(inquiry, latest, &found);
+        start = latest->time;
+        if (!read_on(inquiry))
             return false;
+    }
+}
+
+static bool go_to_last_seen(struct inquiry *inquiry, const struct recollection *past)
+{
+    return settle_on(inquiry, past->roll.names, &past->found, " in its history") &&
+           find_from(inquiry, moment_for(inquiry, &past->roll, &past->incidents));
+}
+
+/* An agent lists a pod without a name only after HOLD_BACK. */
+static uint64_t patience_for(const struct inquiry *inquiry)
+{
+    const char *wanted = inquiry->wanted;
+    bool is_like_id = strlen(wanted) >= 12 && !wanted[strspn(wanted, "0123456789abcdef-")];
+
+    return MAX(inquiry->window, is_like_id || (wanted[0] == '/' && strstr(wanted, "pod"))
+                                    ? HOLD_BACK + SECOND
+                                    : SECOND);
+}
+
+static bool find_in_present(struct inquiry *inquiry)
+{
+    uint64_t began = monotonic_ns();
+    uint64_t patience = patience_for(inquiry);
+
+    for (bool is_first = true;; is_first = false) {
+        const struct snapshot *latest = inquiry->stream.latest;
+        AUTO(lookup_free) struct lookup found = lookup_name(latest, inquiry->wanted);
+        AUTO(recollection_free) struct recollection past = {0};
+        struct error ignored; /* without a history, the present must do */
+
+        if ((found.is_exact ? !snapshot_living(latest, found.names[0]) : is_first) &&
+            recollect(inquiry, &past, &ignored) == 0 && past.found.is_exact) {
+            inquiry->has_ended = true;
+            return go_to_last_seen(inquiry, &past);
         }
+        if (found.is_exact || monotonic_ns() >= began + patience)
+            return settle_on(inquiry, latest, &found, "");
+        show_progress(inquiry, MIN(monotonic_ns() - began, patience), patience);
         if (!read_on(inquiry))
             return false;
     }
 }
 
 bool inquiry_open(struct inquiry *inquiry, const char *wanted, const struct feed_options *feed,
-                  const struct verdict_rule *rule)
+                  const struct verdict_rule *rule, uint64_t window)
 {
+    AUTO(recollection_free) struct recollection past = {0};
+    struct view_stream *stream = &inquiry->stream;
     struct error error;
 
-    *inquiry = (struct inquiry){.wanted = wanted};
-    if (view_stream_open(&inquiry->stream, feed, rule, &error) < 0) {
-        log_error("%s", error.text);
-        return false;
-    }
+    *inquiry = (struct inquiry){.wanted = wanted, .window = window};
+    if (view_stream_open(stream, feed, rule, &error) < 0)
+        return give_up(inquiry, &error, "");
+    if (feed->at)
+        return feed_parse_time(stream->feed, feed->at, &inquiry->asked, &error) < 0
+                   ? give_up(inquiry, &error, "")
+                   : find_from(inquiry, inquiry->asked);
+    if (!feed_has_present(stream->feed))
+        return recollect(inquiry, &past, &error) < 0 ? give_up(inquiry, &error, "")
+                                                     : go_to_last_seen(inquiry, &past);
+    if (view_stream_begin(stream, &error) < 0)
+        return give_up(inquiry, &error, "");
     inquiry->shows_progress = isatty(STDERR_FILENO);
     if (inquiry->shows_progress)
         signal(SIGINT, clear_progress_and_die);
-    return find_name(inquiry);
+    return find_in_present(inquiry);
 }
 
 void inquiry_close(struct inquiry *inquiry)
@@ -167,10 +268,13 @@ void inquiry_close(struct inquiry *inquiry)
     view_stream_close(&inquiry->stream);
 }
 
-void inquiry_begin(struct inquiry *inquiry, uint64_t window)
+/* Where samples are a minute apart, the window still ends no sooner than was asked. */
+void inquiry_begin(struct inquiry *inquiry)
 {
-    inquiry->began = monotonic_ns();
-    inquiry->window = window;
+    uint64_t now = view_stream_now(&inquiry->stream);
+
+    inquiry->began = inquiry->asked > now + SECOND ? inquiry->asked : now;
+    inquiry->cut_by.text[0] = '\0';
 }
 
 bool inquiry_step(struct inquiry *inquiry)
@@ -183,7 +287,8 @@ bool inquiry_step(struct inquiry *inquiry)
         stream->due = end;
     if (!read_on(inquiry))
         return false;
-    inquiry->watch.is_last = monotonic_ns() >= end;
+    inquiry->watch.is_last = inquiry->cut_by.text[0] ||
+                             view_stream_now(stream) + (stream->is_past ? SECOND / 2 : 0) >= end;
     return true;
 }
 

@@ -1,7 +1,9 @@
 #include "cmd/option_value.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/buffer.h"
@@ -61,6 +63,29 @@ static int store_duration(const struct option_spec *option, const char *text, ui
     return 0;
 }
 
+/* 256M, 256Mi, 256MB and 256 MiB are all the same: powers of 1024. */
+static int store_size(const struct option_spec *option, const char *text, uint64_t *field,
+                      struct error *error)
+{
+    static const char units[] = "KMGT";
+    size_t digits = decimal_length(text);
+    AUTO_FREE char *number = format_text("%.*s", (int)digits, text);
+    const char *rest = text + digits + strspn(text + digits, " ");
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    double value = 0;
+
+    if (unit)
+        rest += 1 + (tolower((unsigned char)rest[1]) == 'i');
+    if (parse_decimal(number, &value) < 0 || (*rest && strcasecmp(rest, "B") != 0))
+        return fail(error, -EINVAL, "expected a size such as 64M, 256Mi or 1.5G");
+    value = ldexp(value, unit ? 10 * (int)(unit - units + 1) : 0);
+    if (value < option->minimum || value > option->maximum)
+        return fail(error, -ERANGE, "expected a size from %.0fM to %.0fG", option->minimum / 0x1p20,
+                    option->maximum / 0x1p30);
+    *field = (uint64_t)value;
+    return 0;
+}
+
 static int store_unsigned(const struct option_spec *option, const char *text, unsigned *field,
                           struct error *error)
 {
@@ -103,6 +128,8 @@ int option_value_store(const struct option_spec *option, const char *text, void 
         return store_choice(option, text, field, error);
     case OPTION_DURATION:
         return store_duration(option, text, field, error);
+    case OPTION_SIZE:
+        return store_size(option, text, field, error);
     case OPTION_UNSIGNED:
         return store_unsigned(option, text, field, error);
     case OPTION_DECIMAL:

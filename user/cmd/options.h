@@ -20,6 +20,7 @@ enum option_type {
     OPTION_PATH,     /* the same, naming a file or a directory */
     OPTION_CHOICE,   /* const char *: one of `choices`, typed in any case */
     OPTION_DURATION, /* uint64_t nanoseconds */
+    OPTION_SIZE,     /* uint64_t bytes */
     OPTION_UNSIGNED, /* unsigned */
     OPTION_DECIMAL,  /* double, not negative */
 };
@@ -34,7 +35,7 @@ struct option_spec {
     const char *help;
     const char *preset;         /* its default, as a user would write it; NULL leaves zero */
     const char *const *choices; /* ends with NULL */
-    double minimum;             /* of a number, or of a duration in nanoseconds */
+    double minimum;             /* of a number, a size, or a duration in nanoseconds */
     double maximum;             /* 0: none */
     /* Optional: refuses a value with fail(), saying "expected ...". */
     int (*check)(const char *text, struct error *error);

@@ -8,7 +8,7 @@
 #include "base/parse.h"
 #include "cmd/options.h"
 #include "render/plan.h"
-#include "source/remote/cluster_query.h"
+#include "source/prometheus/cluster_query.h"
 
 /* The largest answer has a row of about 150 bytes for each request of each pod. */
 #define MAX_ANSWER_BYTES ((size_t)256 << 20)

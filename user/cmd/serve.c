@@ -7,11 +7,10 @@
 
 #include "base/log.h"
 #include "cmd/agent_options.h"
-#include "cmd/serve_threads.h"
+#include "cmd/routes/routes.h"
 #include "http/listener.h"
 #include "http/server.h"
-#include "render/prometheus.h"
-#include "render/snapshot_json.h"
+#include "render/incident_text.h"
 
 #define FIELD(name) offsetof(struct settings, name)
 
@@ -20,93 +19,9 @@ struct settings {
     const char *traces;
     struct http_access access;
     struct prometheus_options metrics;
+    const char *history_dir;
+    uint64_t history_size;
     struct agent_options agent;
-};
-
-struct service {
-    const struct settings *settings;
-    struct agent *agent;
-    struct http_server *server;
-};
-
-static unsigned answer_metrics(void *context, const struct request *request, struct buffer *body)
-{
-    const struct service *service = context;
-    AUTO(snapshot_release) struct snapshot *snapshot = agent_snapshot(service->agent);
-
-    (void)request;
-    render_prometheus(snapshot, &service->settings->metrics, body);
-    return STATUS_OK;
-}
-
-static unsigned answer_snapshot(void *context, const struct request *request, struct buffer *body)
-{
-    const struct service *service = context;
-    AUTO(snapshot_release) struct snapshot *snapshot = agent_snapshot(service->agent);
-
-    (void)request;
-    render_snapshot_json(snapshot, body);
-    return STATUS_OK;
-}
-
-static unsigned admit_to_threads(void *context, const struct request *request, struct buffer *body)
-{
-    const struct service *service = context;
-    const struct settings *settings = service->settings;
-    struct thread_policy policy = {.traces = settings->traces,
-                                   .needs_token = settings->access.token_file != NULL,
-                                   .no_threads = settings->agent.no_threads};
-
-    return threads_admit(&policy, request, body);
-}
-
-static unsigned answer_threads(void *context, const struct request *request, struct buffer *body)
-{
-    const struct service *service = context;
-
-    return threads_answer(service->agent, request, body);
-}
-
-/* Nothing is answered before the programs are attached, so a healthy agent is also ready. */
-static unsigned answer_health(void *context, const struct request *request, struct buffer *body)
-{
-    const struct service *service = context;
-    bool is_healthy = agent_is_healthy(service->agent);
-
-    (void)request;
-    buffer_add(body, is_healthy ? "ok\n" : "the agent has stopped reading: restart it\n");
-    return is_healthy ? STATUS_OK : STATUS_UNAVAILABLE;
-}
-
-/* The links are relative, so that they hold behind the API server's proxy. */
-static unsigned answer_index(void *context, const struct request *request, struct buffer *body)
-{
-    (void)context;
-    (void)request;
-    buffer_add(body, "<!DOCTYPE html>\n"
-                     "<html lang=\"en\">\n"
-                     "<title>stallsplit</title>\n"
-                     "<h1>stallsplit " STALLSPLIT_VERSION "</h1>\n"
-                     "<ul>\n"
-                     "<li><a href=\"metrics\">/metrics</a>: for Prometheus\n"
-                     "<li><a href=\"api/v1/snapshot\">/api/v1/snapshot</a>: all counters, as JSON\n"
-                     "<li>" THREADS_PATH ": a workload's processes and threads, as JSON\n"
-                     "<li><a href=\"healthz\">/healthz</a>: liveness\n"
-                     "<li><a href=\"readyz\">/readyz</a>: readiness\n"
-                     "</ul>\n"
-                     "</html>\n");
-    return STATUS_OK;
-}
-
-static const struct route routes[] = {
-    {"/metrics", PROMETHEUS_CONTENT_TYPE, answer_metrics, .lane = LANE_SHARED},
-    {"/api/v1/snapshot", "application/json", answer_snapshot, .lane = LANE_SHARED},
-    {THREADS_PATH, "application/json", answer_threads, .lane = LANE_PRIVATE,
-     .admit = admit_to_threads},
-    {"/healthz", PLAIN_TEXT, answer_health, .lane = LANE_QUICK, .is_public = true},
-    {"/readyz", PLAIN_TEXT, answer_health, .lane = LANE_QUICK, .is_public = true},
-    {"/", "text/html; charset=utf-8", answer_index, .lane = LANE_QUICK},
-    {0},
 };
 
 /* Call it before any thread starts. The descriptor is readable once we are asked to end. */
@@ -116,6 +31,8 @@ static int catch_ending_signals(struct error *error)
     int fd;
 
     signal(SIGPIPE, SIG_IGN);
+    /* A limit on the size of files is then a full disk like any other. */
+    signal(SIGXFSZ, SIG_IGN);
     sigemptyset(&ending);
     sigaddset(&ending, SIGTERM);
     sigaddset(&ending, SIGINT);
@@ -127,10 +44,38 @@ static int catch_ending_signals(struct error *error)
     return fd;
 }
 
+static void announce(const struct incident *incident)
+{
+    AUTO_BUFFER struct buffer line = {0};
+
+    render_incident_opening(incident, &line);
+    log_info("%s", line.data);
+}
+
+static int service_start(struct service *service, const struct settings *settings,
+                         struct error *error)
+{
+    struct agent_options agent = settings->agent;
+    int result;
+
+    service->policy = (struct policy){settings->traces, settings->access.token_file != NULL,
+                                      settings->agent.no_threads};
+    service->metrics = settings->metrics;
+    service->keeper = keeper_new(&(struct keeper_options){MEMORY_BYTES, announce});
+    agent.observer = (struct agent_observer){keeper_add_sample, keeper_add_report, service->keeper};
+    result = agent_start(&agent, &service->agent, error);
+    /* Only now are the capabilities gone. */
+    if (result == 0 && settings->history_dir)
+        result = keeper_use_folder(service->keeper, settings->history_dir, settings->history_size,
+                                   error);
+    return result;
+}
+
 static void service_stop(struct service *service)
 {
-    http_server_close(service->server);
     agent_stop(service->agent);
+    keeper_stop(service->keeper);
+    scrapers_free(&service->scrapers);
 }
 
 static int serve(const struct settings *settings, struct error *error)
@@ -138,18 +83,20 @@ static int serve(const struct settings *settings, struct error *error)
     /* First, so that a port in use costs the node no loading of programs. */
     AUTO_CLOSE int listener = listener_open(settings->listen, error);
     AUTO_CLOSE int stop_fd = listener < 0 ? listener : catch_ending_signals(error);
-    AUTO(service_stop) struct service service = {.settings = settings};
+    AUTO(service_stop) struct service service = {.scrapers_lock = PTHREAD_MUTEX_INITIALIZER};
     AUTO_FREE char *address = NULL;
-    int result = stop_fd < 0 ? stop_fd : agent_start(&settings->agent, &service.agent, error);
+    struct http_server *server = NULL;
+    int result = stop_fd < 0 ? stop_fd : service_start(&service, settings, error);
 
     if (result == 0)
-        result = http_server_open(listener, routes, &service, &http_default_limits,
-                                  &settings->access, &service.server, error);
+        result = http_server_open(listener, agent_routes, &service, &http_default_limits,
+                                  &settings->access, &server, error);
     if (result < 0)
         return result;
     address = listener_name(listener);
     log_info("listening on %s://%s", settings->access.key_file ? "https" : "http", address);
-    http_server_run(service.server, stop_fd);
+    http_server_run(server, stop_fd);
+    http_server_close(server);
     return 0;
 }
 
@@ -162,6 +109,8 @@ static int run(const struct invocation *invocation)
         return usage_error(invocation->command, "--tls-cert-file and --tls-key-file go together");
     if (strcmp(settings->traces, "token") == 0 && !settings->access.token_file)
         return usage_error(invocation->command, "--traces token needs a token: give --token-file");
+    if (!settings->history_dir && option_origin(invocation, "history-size") != ORIGIN_PRESET)
+        log_warning("--history-size has no effect without --history-dir");
     if (serve(settings, &error) == 0)
         return EXIT_SUCCESS;
     log_error("%s", error.text);
@@ -217,6 +166,19 @@ static const struct option_spec options[] = {
      .help = "who may get timelines, which are fine enough to show keystrokes",
      .preset = "none",
      .choices = trace_audiences},
+    {.name = "history-dir",
+     .type = OPTION_PATH,
+     .offset = FIELD(history_dir),
+     .placeholder = "DIR",
+     .help = "keep history here, across restarts (default: 10 minutes in memory, and no file)"},
+    {.name = "history-size",
+     .type = OPTION_SIZE,
+     .offset = FIELD(history_size),
+     .placeholder = "SIZE",
+     .help = "how much of the disk that may take",
+     .preset = "256M",
+     .minimum = 0x1p20,
+     .maximum = 0x1p36},
     {0},
 };
 
@@ -229,9 +191,10 @@ static const struct option_group groups[] = {
 const struct command serve_command = {
     .name = "serve",
     .summary = "run the agent, and serve its metrics",
-    .description = "Measures this node until SIGTERM or SIGINT, and serves /metrics for Prometheus "
-                   "and /api/v1/snapshot for the other commands. Needs root, or CAP_BPF and "
-                   "CAP_PERFMON.",
+    .description =
+        "Measures this node until SIGTERM or SIGINT, and serves /metrics for Prometheus, "
+        "and its present and its history for the other commands. Needs root, or CAP_BPF and "
+        "CAP_PERFMON.",
     .groups = groups,
     .settings_size = sizeof(struct settings),
     .run = run,

@@ -19,6 +19,8 @@
 
 /* With --count a script waits for the end, so an agent is not awaited for ever. */
 #define MAX_OUTAGE (10 * SECOND)
+/* People give a time to the minute, so history may begin this much after it. */
+#define PATIENCE (60 * SECOND)
 
 struct top_settings {
     unsigned count;
@@ -37,7 +39,8 @@ static char description[2048] =
     "Shows for each workload where its threads' time went, in seconds per second, with the worst "
     "first. On a terminal it fills the screen, and ? lists the keys. Piped, it acts as --batch. A "
     "dash stands for what is unknown or absent. Without --url it loads its own BPF "
-    "programs, which needs root.\n";
+    "programs, which needs root. With --at or --from it shows history: on the screen step by step, "
+    "and piped up to its end.\n";
 
 __attribute__((constructor)) static void describe_columns(void)
 {
@@ -136,27 +139,30 @@ static bool print_view(const struct view *view, const struct top_settings *setti
     return true;
 }
 
-/* NULL when it has given up. It reports each kind of trouble once. */
-static struct view *await_view(struct view_stream *stream, bool may_give_up)
+/* -ENODATA: the past is over. It reports each kind of trouble once. */
+static int await_view(struct view_stream *stream, bool may_give_up, struct view **view)
 {
     uint64_t deadline = stream->due + MAX_OUTAGE;
     int reported = -EAGAIN; /* which is no news at a short interval */
 
     for (;;) {
-        struct view *view;
         struct error error;
         int result;
 
         view_stream_wait(stream);
-        result = view_stream_step(stream, &view, &error);
+        result = view_stream_step(stream, view, &error);
         if (result == 0)
-            return view;
-        if (may_give_up && monotonic_ns() > deadline) {
+            return 0;
+        if (stream->is_past && (result == -ESTALE || result == -ENODATA)) {
+            log_info("%s", error.text);
+            if (result == -ENODATA)
+                return result;
+        } else if (stream->is_past || (may_give_up && monotonic_ns() > deadline)) {
             log_error("%s", error.text);
-            return NULL;
-        }
-        if (result != reported)
+            return -EIO;
+        } else if (result != reported) {
             log_warning("%s; trying again", error.text);
+        }
         reported = result;
     }
 }
@@ -173,9 +179,12 @@ static int print_views(struct view_stream *stream, const struct top_settings *se
     signal(SIGINT, leave);
     signal(SIGTERM, leave);
     for (unsigned done = 0; settings->count == 0 || done < settings->count; done++) {
-        AUTO(view_release) struct view *view = await_view(stream, settings->count > 0);
+        AUTO(view_release) struct view *view = NULL;
+        int result = await_view(stream, settings->count > 0, &view);
 
-        if (!view || !print_view(view, settings))
+        if (result == -ENODATA && done > 0)
+            break;
+        if (result < 0 || !print_view(view, settings))
             return EXIT_FAILURE;
     }
     return EXIT_SUCCESS;
@@ -188,15 +197,35 @@ static bool wants_screen(const struct top_settings *settings)
            isatty(STDOUT_FILENO);
 }
 
+/* A file is shown from its start. */
+static int start_stream(struct view_stream *stream, const struct top_settings *settings,
+                        struct error *error)
+{
+    int result = view_stream_open(stream, &settings->feed, &settings->rule, error);
+    uint64_t time = 0;
+
+    if (result < 0)
+        return result;
+    if (!settings->feed.at && feed_has_present(stream->feed))
+        return view_stream_begin(stream, error);
+    if (settings->feed.at)
+        result = feed_parse_time(stream->feed, settings->feed.at, &time, error);
+    return result < 0
+               ? result
+               : view_stream_seek(stream, time, settings->feed.at ? PATIENCE : UINT64_MAX, error);
+}
+
 static int run_top(const struct invocation *invocation)
 {
-    const struct top_settings *settings = invocation->settings;
+    struct top_settings *settings = invocation->settings;
     AUTO(view_stream_close) struct view_stream stream = {0};
+    int status = settle_feed_options(invocation, &settings->feed);
     struct error error;
 
+    if (status != 0)
+        return status;
     setlocale(LC_CTYPE, "");
-    warn_of_unused_options(invocation, &settings->feed);
-    if (view_stream_open(&stream, &settings->feed, &settings->rule, &error) < 0) {
+    if (start_stream(&stream, settings, &error) < 0) {
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }

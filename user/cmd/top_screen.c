@@ -37,10 +37,14 @@ static void take_news(struct screen *screen, struct view_thread *follower)
     struct news news = view_thread_take(follower);
 
     screen->trouble = news.trouble;
+    screen_arrive(screen, news.is_past, news.ticket, news.has_halted, news.remark.text);
     if (news.view)
         screen_add_view(screen, news.view);
     if (news.window)
         screen_add_window(screen, news.window);
+    if (news.incident.pod)
+        listing_choose(screen_listing(screen), &news.incident);
+    name_free(&news.incident);
 }
 
 static void send_wishes(struct screen *screen, struct view_thread *follower)
@@ -49,6 +53,7 @@ static void send_wishes(struct screen *screen, struct view_thread *follower)
     struct wishes wishes = {listing->recorded, listing->recorded_count, screen->advice.group};
 
     view_thread_wish(follower, &wishes);
+    view_thread_travel(follower, &screen->journey);
 }
 
 static void serve_events(struct screen *screen, struct view_thread *follower, int signals)
@@ -97,7 +102,9 @@ static void run_screen(struct screen *screen, struct view_stream *stream, int si
     if (terminal_open(error) < 0)
         return;
     /* Whatever the interval, there is something to see after a second. */
-    stream->due = MIN(stream->due, monotonic_ns() + SECOND);
+    if (!stream->is_past)
+        stream->due = MIN(stream->due, monotonic_ns() + SECOND);
+    screen->is_past = stream->is_past;
     if (view_thread_start(stream, &follower, error) < 0) {
         terminal_close();
         return;

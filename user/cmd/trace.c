@@ -1,23 +1,24 @@
 /* stallsplit trace: a timeline of one workload's threads and CPUs, and its worst stall. */
 #include <errno.h>
-#include <libgen.h>
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/log.h"
+#include "base/moment.h"
 #include "cmd/inquiry.h"
+#include "cmd/output_file.h"
 #include "cmd/view_options.h"
+#include "cmd/wanted.h"
 #include "model/threads/splice.h"
 #include "render/explanation/explanation.h"
 #include "render/trace_json.h"
 
 /* Often enough that a busy node's events fit in one reply. */
 #define INTERVAL (250 * MILLISECOND)
-#define STANDARD_OUTPUT "-"
+/* People give a time to the minute. */
+#define NEAR (60 * SECOND)
 
 struct trace_settings {
     uint64_t window;
@@ -43,35 +44,6 @@ static const struct option_spec trace_options[] = {
              "stallsplit-DATE-TIME.json"},
     {0},
 };
-
-static char *default_file_name(void)
-{
-    char name[sizeof("stallsplit-20000101-000000.json")];
-    struct tm parts = {0};
-
-    localtime_r(&(time_t){time(NULL)}, &parts);
-    strftime(name, sizeof(name), "stallsplit-%Y%m%d-%H%M%S.json", &parts);
-    return copy_text(name);
-}
-
-static bool report_write_error(const char *path)
-{
-    log_error("cannot write '%s' (%s): give another --output", path, strerror(errno));
-    return false;
-}
-
-/* The moment may not come again, so this is asked first. It leaves an older file as it is. */
-static bool can_write(const char *path)
-{
-    AUTO_FREE char *copy = copy_text(path);
-    struct stat status;
-
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        errno = EISDIR;
-    else if (access(path, W_OK) == 0 || (errno == ENOENT && access(dirname(copy), W_OK) == 0))
-        return true;
-    return report_write_error(path);
-}
 
 /* A failure after the first piece leaves a gap, or ends the trace early. */
 static bool record(struct inquiry *inquiry, struct splice *splice)
@@ -102,30 +74,37 @@ static void write_piece(void *file, const struct buffer *piece)
     fwrite(piece->data, 1, piece->length, file);
 }
 
+struct subject {
+    const struct name *name;
+    const char *node;
+    const char *path; /* NULL for standard output */
+};
+
 /* A timeline can show keystrokes, so a new file is its owner's alone. */
-static bool write_trace(const struct inquiry *inquiry, const struct timeline *timeline,
-                        const char *path)
+static bool write_trace(const struct subject *subject, const struct timeline *timeline)
 {
+    AUTO_BUFFER struct buffer text = {0};
+    const char *path = subject->path;
     bool has_failed;
     FILE *file;
 
     umask(S_IRWXG | S_IRWXO);
     file = path ? fopen(path, "we") : stdout;
     if (!file)
-        return report_write_error(path);
-    render_trace_json(timeline, &inquiry->name, inquiry->stream.latest->node_name, write_piece,
-                      file);
-    if (!path)
-        return true;
+        return output_fail(path);
+    render_trace_json(timeline, subject->name, subject->node, write_piece, file);
     has_failed = ferror(file);
-    return (fclose(file) == 0 && !has_failed) || report_write_error(path);
+    if (path && (fclose(file) != 0 || has_failed))
+        return output_fail(path);
+    render_worst_stall(timeline, subject->name, path ? path : "standard output",
+                       inquiry_text_width(), &text);
+    fputs(buffer_text(&text), path ? stdout : stderr);
+    return true;
 }
 
-/* `path` is NULL for standard output. */
-static bool trace(struct inquiry *inquiry, uint64_t window, const char *path)
+static bool trace_present(struct inquiry *inquiry, const char *path)
 {
     AUTO(splice_free) struct splice splice = {0};
-    AUTO_BUFFER struct buffer text = {0};
     const struct timeline *timeline;
 
     if (!inquiry->stream.latest->has_split) {
@@ -134,7 +113,7 @@ static bool trace(struct inquiry *inquiry, uint64_t window, const char *path)
     }
     splice.container = inquiry->name.container[0] ? inquiry->name.container : NULL;
     inquiry->watch.restarts = inquiry->watch.has_timeline = true;
-    inquiry_begin(inquiry, window);
+    inquiry_begin(inquiry);
     if (!record(inquiry, &splice))
         return false;
     inquiry_clear_progress(inquiry);
@@ -143,33 +122,118 @@ static bool trace(struct inquiry *inquiry, uint64_t window, const char *path)
         log_error("the recorder saw none of that time, so there is no trace: ask again");
         return false;
     }
-    if (!write_trace(inquiry, timeline, path))
+    return write_trace(&(struct subject){&inquiry->name, inquiry->stream.latest->node_name, path},
+                       timeline);
+}
+
+static int choose_incident(const struct incidents *incidents, const char *wanted, uint64_t time,
+                           const struct incident **chosen, struct error *error)
+{
+    char texts[2][LOCAL_TIME_SIZE];
+
+    if (incidents->count == 0)
+        return fail(error, -ENODATA,
+                    "'%.200s' has no incident in the history, and only those have "
+                    "timelines",
+                    wanted);
+    *chosen = incidents->items;
+    for (size_t i = 1; i < incidents->count; i++)
+        if (incident_distance(&incidents->items[i], time) <= incident_distance(*chosen, time))
+            *chosen = &incidents->items[i];
+    if (time == END_OF_TIME || incident_distance(*chosen, time) <= NEAR)
+        return 0;
+    return fail(error, -ENODATA,
+                "'%.200s' had no incident at %s, and only those have timelines: the nearest began "
+                "at %s",
+                wanted, format_local_time(time, texts[0]),
+                format_local_time((*chosen)->since, texts[1]));
+}
+
+static int splice_kept(struct archive *archive, const struct incident *incident,
+                       struct splice *splice, struct error *error)
+{
+    struct timeline *kept = NULL;
+    int result = archive_timeline(archive, incident, &kept, error);
+
+    if (result == 0 && !splice_add(splice, kept))
+        result = fail(error, -EFBIG, "a trace holds no more than %d events", MOST_SPLICED);
+    timeline_free(kept);
+    return result;
+}
+
+/* Without `at`, it takes the last incident. */
+static bool trace_past(struct feed *feed, const char *wanted, const char *at, const char *path)
+{
+    struct archive *archive = feed_archive(feed);
+    AUTO(incidents_free) struct incidents incidents = {0};
+    AUTO(neighbors_free) struct neighbors samples = {0};
+    AUTO(splice_free) struct splice splice = {0};
+    const struct incident *incident = NULL;
+    AUTO_FREE char *container = NULL;
+    uint64_t time = END_OF_TIME;
+    struct error error;
+    struct name name;
+    int result = at ? feed_parse_time(feed, at, &time, &error) : 0;
+
+    if (result == 0)
+        result = archive_incidents(archive, 0, END_OF_TIME, false, &incidents, &error);
+    if (result == 0 && !wanted_filter(wanted, archive, &incidents, &container))
         return false;
-    render_worst_stall(timeline, &inquiry->name, path ? path : "standard output",
-                       inquiry_text_width(), &text);
-    fputs(buffer_text(&text), path ? stdout : stderr);
-    return true;
+    splice.container = container;
+    if (result == 0)
+        result = choose_incident(&incidents, wanted, time, &incident, &error);
+    if (result == 0)
+        result = splice_kept(archive, incident, &splice, &error);
+    if (result == 0)
+        result = archive_seek(archive, archive_end(archive), &samples, &error);
+    if (result < 0) {
+        log_error("%s", error.text);
+        return false;
+    }
+    name = incident->name;
+    name.container = container ? container : "";
+    return write_trace(
+        &(struct subject){&name, samples.before ? samples.before->node_name : "", path},
+        splice_finish(&splice));
+}
+
+static bool trace(const struct feed_options *options, const char *wanted, uint64_t window,
+                  const char *path)
+{
+    AUTO(inquiry_close) struct inquiry inquiry = {0};
+    AUTO(feed_release) struct feed *feed = NULL;
+    struct error error;
+
+    if (!options->at && !options->from)
+        return inquiry_open(&inquiry, wanted, options, &default_verdict_rule, window) &&
+               (inquiry.has_ended ? trace_past(inquiry.stream.feed, wanted, NULL, path)
+                                  : trace_present(&inquiry, path));
+    if (feed_open(options, &feed, &error) == 0)
+        return trace_past(feed, wanted, options->at, path);
+    log_error("%s", error.text);
+    return false;
 }
 
 static int run_trace(const struct invocation *invocation)
 {
     const struct trace_settings *settings = invocation->settings;
-    AUTO_FREE char *file = settings->output ? copy_text(settings->output) : default_file_name();
-    const char *path = strcmp(file, STANDARD_OUTPUT) == 0 ? NULL : file;
-    AUTO(inquiry_close) struct inquiry inquiry = {0};
+    AUTO_FREE char *path = output_path(settings->output, ".json");
     struct feed_options feed = settings->feed;
     const char *wanted = invocation->operands[0];
+    int status = settle_feed_options(invocation, &feed);
 
+    if (status != 0)
+        return status;
     if (!wanted[0])
         return usage_error(invocation->command, "the name is empty: give NAMESPACE/POD");
+    if (path && output_is_source(path, feed.from))
+        return usage_error(invocation->command, "--output would replace the history of --from");
     setlocale(LC_CTYPE, "");
-    warn_of_unused_options(invocation, &feed);
     feed.interval = INTERVAL;
-    if ((path && !can_write(path)) ||
-        !inquiry_open(&inquiry, wanted, &feed, &default_verdict_rule) ||
-        !trace(&inquiry, settings->window, path))
-        return EXIT_FAILURE;
-    return EXIT_SUCCESS;
+    /* The moment may not come again, so the file is asked about first. */
+    return (!path || output_can_write(path)) && trace(&feed, wanted, settings->window, path)
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
 }
 
 const struct command trace_command = {
@@ -180,6 +244,8 @@ const struct command trace_command = {
         "who ran on each of their CPUs, and the moments of throttling and refill. Then it "
         "describes the longest wait. With --url, the agent's --traces must allow it. Without, it "
         "loads its own BPF programs, which needs root.\n\n"
+        "With --at or --from, or for a pod that has ended, it writes the timeline that was kept "
+        "with the pod's incident: that of its worst stall.\n\n"
         "It takes the same names as 'stallsplit explain'.",
     .operands = "NAMESPACE/POD",
     .min_operands = 1,

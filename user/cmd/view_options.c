@@ -1,6 +1,7 @@
 #include "cmd/view_options.h"
 
 #include "base/log.h"
+#include "base/moment.h"
 
 const struct option_spec url_option_specs[] = {
     {.name = "url",
@@ -22,6 +23,21 @@ const struct option_spec url_option_specs[] = {
     {0},
 };
 
+const struct option_spec past_option_specs[] = {
+    {.name = "at",
+     .type = OPTION_TEXT,
+     .offset = offsetof(struct feed_options, at),
+     .placeholder = "TIME",
+     .help = "start at this moment of the agent's history, such as 03:12 or '10m ago'",
+     .check = moment_check},
+    {.name = "from",
+     .type = OPTION_PATH,
+     .offset = offsetof(struct feed_options, from),
+     .placeholder = "PATH",
+     .help = "read a history folder or an exported file, in place of an agent"},
+    {0},
+};
+
 const struct option_spec verdict_option_specs[] = {
     {.name = "verdict-share",
      .type = OPTION_DECIMAL,
@@ -39,16 +55,32 @@ const struct option_spec verdict_option_specs[] = {
     {0},
 };
 
-void warn_of_unused_options(const struct invocation *invocation, const struct feed_options *feed)
+static void warn_of_typed(const struct invocation *invocation, const struct option_spec *options,
+                          const char *when)
 {
-    if (!feed->remote.url) {
-        for (const struct option_spec *option = url_option_specs; option->name; option++)
-            if (option_origin(invocation, option->name) == ORIGIN_COMMAND_LINE)
-                log_warning("--%s has no effect without --url", option->name);
-        return;
+    for (; options->name; options++)
+        if (option_origin(invocation, options->name) == ORIGIN_COMMAND_LINE)
+            log_warning("--%s has no effect %s", options->name, when);
+}
+
+int settle_feed_options(const struct invocation *invocation, struct feed_options *feed)
+{
+    enum option_origin url = option_origin(invocation, "url");
+
+    if (feed->from && url == ORIGIN_COMMAND_LINE && option_origin(invocation, "from") == url)
+        return usage_error(invocation->command, "--from and --url are two sources: give one");
+    if (url == ORIGIN_COMMAND_LINE)
+        feed->from = NULL;
+    feed->is_for_past |= feed->at != NULL;
+    if (feed->from) {
+        warn_of_typed(invocation, url_option_specs, "with --from");
+        warn_of_typed(invocation, agent_option_specs, "with --from");
+    } else if (feed->remote.url || feed->is_for_past) {
+        warn_of_typed(invocation, agent_option_specs,
+                      feed->remote.url ? "with --url: give it to 'stallsplit serve'"
+                                       : "on the past: give it to 'stallsplit serve'");
+    } else {
+        warn_of_typed(invocation, url_option_specs, "without --url");
     }
-    for (const struct option_spec *option = agent_option_specs; option->name; option++)
-        if (option_origin(invocation, option->name) == ORIGIN_COMMAND_LINE)
-            log_warning("--%s has no effect with --url: give it to 'stallsplit serve'",
-                        option->name);
+    return 0;
 }

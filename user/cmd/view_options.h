@@ -7,16 +7,27 @@
 
 /* --url, --token-file and --ca-file, which fill a struct client_options. */
 extern const struct option_spec url_option_specs[];
+/* --at and then --from, which fill a struct feed_options. */
+extern const struct option_spec past_option_specs[];
 /* They fill a struct verdict_rule. */
 extern const struct option_spec verdict_option_specs[];
 
-/* Two groups, for a command whose settings, of `type`, hold a struct feed_options as `member`. */
+/* Groups for a command whose settings, of `type`, hold a struct feed_options as `member`. */
 #define FEED_OPTION_GROUPS(type, member)                                                           \
-    {"Reading a running agent", url_option_specs,                                                  \
-     offsetof(type, member) + offsetof(struct feed_options, remote)},                              \
+    {"Looking at the past", past_option_specs, offsetof(type, member)},                            \
+        {"Reading a running agent", url_option_specs,                                              \
+         offsetof(type, member) + offsetof(struct feed_options, remote)},                          \
     {                                                                                              \
         "Measuring this node, without --url", agent_option_specs,                                  \
             offsetof(type, member) + offsetof(struct feed_options, local)                          \
+    }
+
+/* The same for one that reads only history, and has no --at. */
+#define HISTORY_OPTION_GROUPS(type, member)                                                        \
+    {NULL, past_option_specs + 1, offsetof(type, member)},                                         \
+    {                                                                                              \
+        "Reading a running agent, by default at " DEFAULT_AGENT_URL, url_option_specs,             \
+            offsetof(type, member) + offsetof(struct feed_options, remote)                         \
     }
 
 #define VERDICT_OPTION_GROUP(type, member)                                                         \
@@ -24,5 +35,8 @@ extern const struct option_spec verdict_option_specs[];
         "Verdicts", verdict_option_specs, offsetof(type, member)                                   \
     }
 
-/* Warns of each typed option that belongs to the other way of reading: with --url, or without. */
-void warn_of_unused_options(const struct invocation *invocation, const struct feed_options *feed);
+/*
+ * Decides between a file, a running agent and this process, and warns of typed options that belong
+ * to the others. Returns 0, or the exit status of a usage error that it has logged.
+ */
+int settle_feed_options(const struct invocation *invocation, struct feed_options *feed);

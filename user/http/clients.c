@@ -84,7 +84,7 @@ struct client *clients_add(struct clients *clients, struct MHD_Connection *conne
              "too many are open");
     }
     client = table_ensure(&clients->open, &key, sizeof(key), sizeof(*client));
-    *client = (struct client){.connection = connection, .fd = fd};
+    *client = (struct client){.connection = connection, .fd = fd, .number = ++clients->last_number};
     enter(client, CLIENT_READING, clients->limits.request_time);
     return client;
 }
@@ -113,16 +113,21 @@ void client_asked(struct clients *clients, struct client *client)
     enter(client, CLIENT_SENDING, clients->limits.reply_time);
 }
 
+static bool is_shared(const struct job *order)
+{
+    return order->route->lane == LANE_SHARED && !order->request.scraper;
+}
+
 bool client_queue(struct clients *clients, struct client *client, struct job *order)
 {
     unsigned queued = 0;
 
     TABLE_FOR_EACH(struct client, other, &clients->open)
-        queued += is_queued(other) && is_in_lane(other, LANE_PRIVATE);
-    if (order->route->lane == LANE_PRIVATE && queued >= clients->limits.queued)
+        queued += is_queued(other) && is_in_lane(other, order->route->lane);
+    if (order->route->lane != LANE_SHARED && queued >= clients->limits.queued)
         return false;
     /* What one client asked must not shape a reply that others get. */
-    if (order->route->lane == LANE_SHARED)
+    if (is_shared(order))
         request_free(&order->request);
     client->order = *order;
     order->request = (struct request){0};
@@ -182,8 +187,8 @@ static void submit_next(struct clients *clients, enum lane lane, struct worker *
         return;
     first->state = CLIENT_IN_HAND;
     TABLE_FOR_EACH(struct client, client, &clients->open)
-        if (lane == LANE_SHARED && is_queued(client) && client->order.route == first->order.route &&
-            client->order.gzip == first->order.gzip)
+        if (is_shared(&first->order) && is_queued(client) && is_shared(&client->order) &&
+            client->order.route == first->order.route && client->order.gzip == first->order.gzip)
             client->state = CLIENT_IN_HAND;
     worker_submit(worker, first->order);
     first->order.request = (struct request){0};

@@ -15,7 +15,7 @@ struct MHD_Connection;
 struct http_limits {
     unsigned connections;
     size_t request_bytes;  /* of the request line and the headers, roughly */
-    unsigned queued;       /* requests that wait for the private lane's worker */
+    unsigned queued;       /* requests that wait for one lane's worker, the shared one aside */
     size_t reply_bytes;    /* of a lane's replies under way, though three are always allowed */
     uint64_t request_time; /* for a new connection's request to arrive */
     uint64_t reply_time;   /* from then until the reply's last byte has left */
@@ -39,6 +39,8 @@ struct reply {
 struct client {
     struct MHD_Connection *connection;
     int fd;
+    uint64_t number; /* as in struct request */
+    bool is_head;    /* the method of its request */
     enum client_state state;
     uint64_t since; /* when it connected, or its last request arrived or was answered */
     uint64_t deadline;
@@ -50,6 +52,7 @@ struct client {
 struct clients {
     struct http_limits limits;
     struct table open;
+    uint64_t last_number;
     size_t dropped; /* of those, waiting to be closed */
     /* Each lane has its own room, so that private replies cannot push out a scrape's. */
     struct reply_room {

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <microhttpd.h>
+#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,9 +95,28 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return MHD_YES;
 }
 
+/* Prometheus and the servers that copy it send this header with every scrape. */
+static char *scraper_of(struct MHD_Connection *connection)
+{
+    const struct sockaddr *peer =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    const char *program = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "User-Agent");
+    char address[NI_MAXHOST] = "";
+
+    if (!MHD_lookup_connection_value(connection, MHD_HEADER_KIND,
+                                     "X-Prometheus-Scrape-Timeout-Seconds"))
+        return NULL;
+    getnameinfo(
+        peer, peer->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6),
+        address, sizeof(address), NULL, 0, NI_NUMERICHOST);
+    return format_text("%s %.100s", address, program ? program : "");
+}
+
 struct request request_read(struct MHD_Connection *connection, const char *scheme, bool has_token)
 {
-    struct request request = {.is_local = is_local(connection, scheme), .has_token = has_token};
+    struct request request = {.is_local = is_local(connection, scheme),
+                              .has_token = has_token,
+                              .scraper = scraper_of(connection)};
 
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &request);
     return request;
@@ -109,5 +129,6 @@ void request_free(struct request *request)
         free(request->query[i].value);
     }
     free(request->query);
+    free(request->scraper);
     *request = (struct request){0};
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct MHD_Connection;
 
@@ -20,7 +21,9 @@ struct request {
      * another site's page sent it.
      */
     bool is_local;
-    bool has_token; /* the route needs one, and this request bears it */
+    bool has_token;      /* the route needs one, and this request bears it */
+    char *scraper;       /* NULL, or for a Prometheus scrape its sender's address and program */
+    uint64_t connection; /* from 1, and never used again */
 };
 
 /* A copy, which may outlive the connection. `scheme` is the server's own: "http" or "https". */

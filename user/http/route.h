@@ -13,15 +13,17 @@ enum http_status {
     STATUS_BAD_REQUEST = 400,
     STATUS_FORBIDDEN = 403,
     STATUS_GONE = 410,
+    STATUS_TOO_LARGE = 413,
     STATUS_TOO_MANY = 429,
     STATUS_NOT_IMPLEMENTED = 501,
     STATUS_UNAVAILABLE = 503,
 };
 
-/* Where a route runs. The first two have a worker each, may block, and may be compressed. */
+/* Where a route runs. All but the last have a worker each, may block, and may be compressed. */
 enum lane {
-    LANE_SHARED,  /* once for all who wait for it, and so it is given an empty request */
+    LANE_SHARED,  /* once for all who wait for it, with an empty request; but alone for a scraper */
     LANE_PRIVATE, /* once for each request */
+    LANE_STORED,  /* the same, and it may wait for a disk */
     LANE_QUICK,   /* on the server's own thread: it must return at once */
 };
 
@@ -38,4 +40,7 @@ struct route {
     bool is_public; /* it needs no token */
     /* Optional, and quick. Any status but 200 is the reply, which so takes no place in a queue. */
     route_function *admit;
+    /* Optional, and quick. It is told of every connection that has closed. */
+    void (*part)(void *context, uint64_t connection);
+    bool is_packed; /* its answer would not get smaller */
 };

@@ -130,6 +130,10 @@ static enum MHD_Result follow_route(struct http_server *server, struct client *c
             request_read(connection, server->access.key_file ? "https" : "http", bears_token),
     };
 
+    job.request.connection = client->number;
+    /* It gets no values, so it must not count as having seen them. */
+    if (client->is_head)
+        free(TAKE(job.request.scraper));
     job.status = route->admit ? route->admit(server->context, &job.request, &job.body) : STATUS_OK;
     if (job.status != STATUS_OK)
         return send_refusal(connection, job.status, &job.body);
@@ -138,7 +142,7 @@ static enum MHD_Result follow_route(struct http_server *server, struct client *c
         job.status = route->answer(server->context, &job.request, &job.body);
         return send_job(connection, &job);
     }
-    job.gzip = gzip_is_accepted(header_of(connection, "Accept-Encoding"));
+    job.gzip = !route->is_packed && gzip_is_accepted(header_of(connection, "Accept-Encoding"));
     if (!client_queue(&server->clients, client, &job))
         return refuse(connection, STATUS_TOO_MANY, "too many requests wait: try again later");
     return MHD_YES;
@@ -176,6 +180,7 @@ handle_request(void *context, struct MHD_Connection *connection, const char *pat
         return MHD_NO;
     if (!*request) {
         *request = client;
+        client->is_head = strcmp(method, "HEAD") == 0;
         return check_headers(connection, method);
     }
     if (client->reply)
@@ -194,6 +199,14 @@ static void handle_completion(void *context, struct MHD_Connection *connection, 
         client_answered(&server->clients, TAKE(*request));
 }
 
+static void remove_client(struct http_server *server, struct client *client)
+{
+    for (const struct route *route = server->routes; route->path; route++)
+        if (route->part)
+            route->part(server->context, client->number);
+    clients_remove(&server->clients, client);
+}
+
 static void handle_connection(void *context, struct MHD_Connection *connection, void **client,
                               enum MHD_ConnectionNotificationCode code)
 {
@@ -204,7 +217,7 @@ static void handle_connection(void *context, struct MHD_Connection *connection, 
             &server->clients, connection,
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
     else if (*client)
-        clients_remove(&server->clients, TAKE(*client));
+        remove_client(server, TAKE(*client));
 }
 
 static int start_daemon(struct http_server *server, struct MHD_Daemon **daemon, struct error *error)
@@ -339,13 +352,10 @@ static int serve(struct http_server *server)
 
 void http_server_run(struct http_server *server, int stop_fd)
 {
-    struct pollfd sources[] = {
-        {stop_fd, POLLIN, 0},
-        {-1, POLLIN, 0},
-        {worker_fd(server->workers[LANE_SHARED]), POLLIN, 0},
-        {worker_fd(server->workers[LANE_PRIVATE]), POLLIN, 0},
-    };
+    struct pollfd sources[2 + WORKER_LANES] = {{stop_fd, POLLIN, 0}, {-1, POLLIN, 0}};
 
+    for (enum lane lane = 0; lane < WORKER_LANES; lane++)
+        sources[2 + lane] = (struct pollfd){worker_fd(server->workers[lane]), POLLIN, 0};
     while (!sources[0].revents) {
         int timeout = serve(server);
 

@@ -1,7 +1,7 @@
 /*
- * A read-only HTTP server. One thread moves all bytes and never blocks, and two workers answer
- * the slow routes. So neither a stuck client nor a stuck route holds up a health check, and no
- * private route holds up a shared one.
+ * A read-only HTTP server. One thread moves all bytes and never blocks, and a worker for each
+ * lane answers the slow routes. So neither a stuck client nor a stuck route holds up a health
+ * check, and no lane holds up another.
  */
 #pragma once
 

@@ -108,14 +108,6 @@ static void advise_on_quota(struct advice *advice, struct row *row)
     quota->has_changed |= has_new_quota(row);
 }
 
-static const struct view_group *group_named(const struct view *view, const struct name *name)
-{
-    for (size_t i = 0; i < view->group_count; i++)
-        if (name_compare(view->groups[i].sum.name, name) == 0)
-            return &view->groups[i];
-    return NULL;
-}
-
 static bool is_real_time(const struct view *view, const struct view_group *group)
 {
     double real_time = 0;
@@ -132,7 +124,7 @@ static const struct party *chief_culprit(const struct advice *advice, enum sourc
 
     for (size_t i = 0; i < count; i++) {
         const struct name *name = group->culprits[i].name;
-        const struct view_group *culprit = group_named(advice->view, name);
+        const struct view_group *culprit = view_group_named(advice->view, name);
         bool is_neighbor = name->pod[0] || (culprit && culprit->sum.kind == KIND_CONTAINER);
 
         if (is_neighbor == (source == SOURCE_NEIGHBOR) && strcmp(name->cgroup, OTHER_NAME) != 0)
@@ -155,9 +147,27 @@ static size_t list_rivals(const struct advice *advice, struct rival rivals[MOST_
         rivals[place] = (struct rival){
             culprit->name, culprit->rate,
             is_real_time(advice->view, group) ||
-                is_real_time(advice->view, group_named(advice->view, culprit->name))};
+                is_real_time(advice->view, view_group_named(advice->view, culprit->name))};
     }
     return count;
+}
+
+/* The weights of a rival that has ended are known only from while it lived. */
+static struct contest contest_while_alive(const struct advice *advice)
+{
+    const struct view *view = advice->view;
+    const struct snapshot *moments[] = {view->later, view->midway, view->earlier};
+    const struct row *row = advice->most_contended;
+    struct rival rivals[MOST_RIVALS];
+    size_t count = list_rivals(advice, rivals);
+
+    for (size_t i = 0; count > 0 && i < COUNT_OF(moments); i++) {
+        const struct workload *own = i == 0 ? row->after : snapshot_living(moments[i], row->name);
+
+        if (own && snapshot_living(moments[i], rivals[0].name))
+            return contest_of(moments[i], own, rivals, count);
+    }
+    return contest_of(view->later, row->after, rivals, count);
 }
 
 static void advise_on_weights(struct advice *advice)
@@ -165,11 +175,11 @@ static void advise_on_weights(struct advice *advice)
     const struct view *view = advice->view;
     const struct row *row = advice->most_contended;
     const double *pod = row->group->sum.rates.contention;
-    const struct view_group *chief = advice->rival ? group_named(view, advice->rival->name) : NULL;
+    const struct view_group *chief =
+        advice->rival ? view_group_named(view, advice->rival->name) : NULL;
     struct weight_advice *weights = &advice->weights;
-    struct rival rivals[MOST_RIVALS];
 
-    weights->contest = contest_of(view->later, row->after, rivals, list_rivals(advice, rivals));
+    weights->contest = contest_while_alive(advice);
     weights->load = load_of(view, row, row_usage(view, row));
     weights->others_request = others_request(view->later, row->after);
     if (weights->contest.lever > LEVER_NONE) {

@@ -1,9 +1,14 @@
 /* What to change for one pod or other workload, given what a view shows. It has no words. */
 #pragma once
 
+#include "base/clock.h"
+#include "model/incidents/incident.h"
 #include "model/threads/cases.h"
 #include "model/view.h"
 #include "model/whatif/choices.h"
+
+/* Advice rests on this much time, unless another window is asked for. */
+#define USUAL_WINDOW (5 * SECOND)
 
 /* One quota that bites. */
 struct quota_advice {
@@ -70,6 +75,9 @@ struct advice {
     /* The caller may set one of these two after advice_new(), and keeps owning it. */
     const struct thread_report *threads; /* of the subject's group, over the view's time */
     const char *no_threads;              /* why there is none */
+    /* And these. */
+    const struct incidents *incidents; /* the node's, around the view's time; or NULL */
+    bool is_past;
 };
 
 /* It points into the view. */

@@ -47,11 +47,18 @@ static void free_counts(struct named_count *counts, size_t count)
     free(counts);
 }
 
+void workload_free(struct workload *workload)
+{
+    name_free(&workload->name);
+    free(workload->uid);
+    free(workload->container_id);
+    free(workload->demand);
+    free(workload->quota_cgroup);
+}
+
 static void free_group(struct group *group)
 {
     name_free(&group->name);
-    for (size_t i = 0; i < group->blame_count; i++)
-        name_free(&group->blames[i].culprit);
     free(group->blames);
 }
 
@@ -59,14 +66,12 @@ void snapshot_unref(struct snapshot *snapshot)
 {
     if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) > 1)
         return;
-    for (size_t i = 0; i < snapshot->workload_count; i++) {
-        name_free(&snapshot->workloads[i].name);
-        free(snapshot->workloads[i].uid);
-        free(snapshot->workloads[i].demand);
-        free(snapshot->workloads[i].quota_cgroup);
-    }
+    for (size_t i = 0; i < snapshot->workload_count; i++)
+        workload_free(&snapshot->workloads[i]);
     for (size_t i = 0; i < snapshot->group_count; i++)
         free_group(&snapshot->groups[i]);
+    for (size_t i = 0; i < snapshot->culprit_count; i++)
+        name_free(&snapshot->culprits[i]);
     for (size_t i = 0; i < snapshot->level_count; i++)
         free(snapshot->levels[i].cgroup);
     for (size_t i = 0; i < snapshot->map_count; i++)
@@ -75,6 +80,7 @@ void snapshot_unref(struct snapshot *snapshot)
     free_counts(snapshot->lost_events, snapshot->lost_event_count);
     free(snapshot->workloads);
     free(snapshot->groups);
+    free(snapshot->culprits);
     free(snapshot->levels);
     free(snapshot->maps);
     free(snapshot->node_name);
@@ -112,6 +118,26 @@ int name_compare(const struct name *a, const struct name *b)
     return order != 0 ? order : strcmp(a->cgroup, b->cgroup);
 }
 
+bool names_share_group(const struct name *a, const struct name *b)
+{
+    return strcmp(a->pod, b->pod) == 0 && strcmp(a->namespace, b->namespace) == 0 &&
+           strcmp(a->cgroup, b->cgroup) == 0;
+}
+
+bool workload_is_named(const struct workload *workload, const struct name *name)
+{
+    return names_share_group(&workload->name, name) &&
+           (!name->container[0] || strcmp(name->container, workload->name.container) == 0);
+}
+
+const struct workload *snapshot_living(const struct snapshot *snapshot, const struct name *name)
+{
+    for (size_t i = 0; snapshot && i < snapshot->workload_count; i++)
+        if (snapshot->workloads[i].alive && workload_is_named(&snapshot->workloads[i], name))
+            return &snapshot->workloads[i];
+    return NULL;
+}
+
 void name_free(struct name *name)
 {
     free(name->namespace);
@@ -119,6 +145,14 @@ void name_free(struct name *name)
     free(name->container);
     free(name->cgroup);
     *name = (struct name){0};
+}
+
+void name_key(const struct name *name, struct buffer *out)
+{
+    buffer_append(out, name->namespace, strlen(name->namespace) + 1);
+    buffer_append(out, name->pod, strlen(name->pod) + 1);
+    buffer_append(out, name->container, strlen(name->container) + 1);
+    buffer_add(out, name->cgroup);
 }
 
 uint64_t times_contention(const struct times *times)
@@ -146,6 +180,16 @@ void times_add(struct times *sum, const struct times *more)
 static void merge(uint64_t *sum, uint64_t more, int sign)
 {
     *sum = sign > 0 ? *sum + more : *sum - MIN(*sum, more);
+}
+
+void times_subtract(struct times *sum, const struct times *less)
+{
+    merge(&sum->running, less->running, -1);
+    merge(&sum->stolen, less->stolen, -1);
+    merge(&sum->throttled, less->throttled, -1);
+    merge(&sum->wakeup, less->wakeup, -1);
+    for (int source = 0; source < SOURCE_COUNT; source++)
+        merge(&sum->contention[source], less->contention[source], -1);
 }
 
 void rhythm_merge(struct rhythm *sum, const struct rhythm *more, int sign)

@@ -12,6 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
+
 /* The `cgroup` label of whatever exceeds a cap, and the `container` label of a pod's remainder. */
 #define OTHER_NAME "_other"
 #define SANDBOX_NAME "_sandbox"
@@ -170,15 +172,23 @@ struct suggestion {
     double cores;
 };
 
+/* When a series appeared, and its value just before. See model/scrapers.h. */
+struct birth {
+    uint64_t reading;
+    uint64_t value;
+};
+
 struct workload {
     struct name name;
     uint64_t serial; /* never reused in one agent process: counters of equal serials compare */
     size_t group;    /* index into snapshot.groups */
+    uint64_t born;   /* the reading that first had it */
     enum kind kind;
     enum qos qos;
     char *uid;
-    bool alive;   /* false while it lingers after deletion: counters only, no gauges */
-    bool is_idle; /* it, or a cgroup above it, has cpu.idle */
+    char *container_id; /* of a pod's container in its latest run, or NULL */
+    bool alive;         /* false while it lingers after deletion: counters only, no gauges */
+    bool is_idle;       /* it, or a cgroup above it, has cpu.idle */
 
     struct times times;
     uint64_t inflicted;
@@ -200,11 +210,13 @@ struct workload {
 
 /* Contention that one group has caused another. */
 struct blame {
-    struct name culprit; /* `container` is empty */
-    uint64_t serial;     /* a culprit that is forgotten and comes back has a new one */
-    uint64_t total;      /* since this entry was made: for views that compare two snapshots */
-    bool listed;         /* among the victim's top five, and so a series */
-    uint64_t series;     /* that series' value: the time since it was listed */
+    size_t culprit;   /* index into snapshot.culprits */
+    uint64_t serial;  /* a culprit that is forgotten and comes back has a new one */
+    uint64_t total;   /* since this entry was made: for views that compare two snapshots */
+    bool listed;      /* among the victim's top five, and so a series */
+    bool is_retained; /* it has left those, and a scraper still lacks its last value */
+    uint64_t series;  /* that series' value: the time while it was listed */
+    struct birth birth;
 };
 
 /* A cgroup's standing among its siblings. */
@@ -218,6 +230,7 @@ struct level {
 struct group {
     struct name name; /* `container` is empty */
     uint64_t serial;
+    uint64_t born;
     struct histogram contention_latency;
     struct histogram throttled_latency;
     struct blame *blames;
@@ -232,6 +245,7 @@ struct group {
 struct named_count {
     char *name;
     uint64_t value;
+    uint64_t born;
 };
 
 #define PRESSURE_WINDOWS 3
@@ -286,12 +300,15 @@ struct snapshot {
     uint64_t start_time; /* on the wall clock; it identifies the agent process */
     uint64_t time;       /* on the wall clock, for display only */
     uint64_t uptime;     /* since start_time, on a monotonic clock: rates divide by this */
+    uint64_t reading;    /* counts from 1; 0 outside the agent */
 
     struct node node;
     struct workload *workloads; /* in order of serial */
     size_t workload_count;
     struct group *groups; /* in order of serial */
     size_t group_count;
+    struct name *culprits; /* `container` is empty */
+    size_t culprit_count;
     struct level *levels; /* the cgroups above groups */
     size_t level_count;
     struct named_count *namespace_inflicted;
@@ -315,11 +332,24 @@ struct name name_new(const char *namespace, const char *pod, const char *contain
                      const char *cgroup);
 struct name name_copy(const struct name *name);
 int name_compare(const struct name *a, const struct name *b);
+/* Whether both are of one pod, or of one workload outside pods. */
+bool names_share_group(const struct name *a, const struct name *b);
 void name_free(struct name *name);
+/* Appends bytes that differ for any two names, as the key of a table. */
+void name_key(const struct name *name, struct buffer *out);
+
+/* Whether that is its own name, or its group's. */
+bool workload_is_named(const struct workload *workload, const struct name *name);
+/* The first such workload that is alive, or NULL. `snapshot` may be NULL too. */
+const struct workload *snapshot_living(const struct snapshot *snapshot, const struct name *name);
+/* Accepts half-built ones. */
+void workload_free(struct workload *workload);
 
 uint64_t times_contention(const struct times *times);
 uint64_t times_runnable(const struct times *times);
 void times_add(struct times *sum, const struct times *more);
+/* Each state stops at 0. */
+void times_subtract(struct times *sum, const struct times *less);
 
 /* `sign` is 1, or -1 for the gain since `more`, which stops at 0. */
 void rhythm_merge(struct rhythm *sum, const struct rhythm *more, int sign);

@@ -135,9 +135,10 @@ static void rank_parties(struct party *parties, size_t count, double whole)
     sort_parties(parties, count);
 }
 
-static void add_culprits(struct view_group *group, const struct group *before,
-                         const struct group *after, uint64_t interval)
+static void add_culprits(const struct view *view, struct view_group *group,
+                         const struct group *before, const struct group *after)
 {
+    double interval = (double)interval_of(view);
     size_t old_count = before ? before->blame_count : 0;
     AUTO_FREE struct blame *old = allocate(old_count, sizeof(*old));
 
@@ -151,8 +152,8 @@ static void add_culprits(struct view_group *group, const struct group *before,
         uint64_t gain = counter_gain(known ? known->total : 0, blame->total);
 
         if (gain > 0)
-            *APPEND(group->culprits, group->culprit_count) =
-                (struct party){.name = &blame->culprit, .rate = (double)gain / (double)interval};
+            *APPEND(group->culprits, group->culprit_count) = (struct party){
+                .name = &view->later->culprits[blame->culprit], .rate = (double)gain / interval};
     }
     rank_parties(group->culprits, group->culprit_count, rates_contention(&group->sum.rates));
 }
@@ -186,7 +187,7 @@ static void finish_group(const struct view *view, struct view_group *group,
     group->throttled_waits =
         waits_between(before ? &before->throttled_latency : NULL, &after->throttled_latency);
     if (view->later->has_split)
-        add_culprits(group, before, after, interval_of(view));
+        add_culprits(view, group, before, after);
     if (view->later->has_split && view->later->has_rhythm)
         judge_severity(view, group);
 }
@@ -271,6 +272,7 @@ void view_free(struct view *view)
     free(view->workloads);
     snapshot_unref(view->earlier);
     snapshot_unref(view->later);
+    snapshot_unref(view->midway);
     free(view);
 }
 
@@ -279,15 +281,38 @@ void view_release(struct view **view)
     view_free(TAKE(*view));
 }
 
-const struct row *view_row_named(const struct view *view, const struct name *name)
+struct view_group *view_group_named(const struct view *view, const struct name *name)
 {
     for (size_t i = 0; view && i < view->group_count; i++)
         if (name_compare(view->groups[i].sum.name, name) == 0)
-            return &view->groups[i].sum;
+            return &view->groups[i];
+    return NULL;
+}
+
+const struct row *view_row_named(const struct view *view, const struct name *name)
+{
+    const struct view_group *group = view_group_named(view, name);
+
+    if (group)
+        return &group->sum;
     for (size_t i = 0; view && i < view->workload_count; i++)
         if (name_compare(view->workloads[i].name, name) == 0)
             return &view->workloads[i];
     return NULL;
+}
+
+void view_inherit(struct view *view, const struct view *shorter, const struct name *name)
+{
+    const struct row *row = view_row_named(view, name);
+    const struct view_group *chief;
+
+    if (!shorter || !row || row->group->culprit_count == 0)
+        return;
+    chief = view_group_named(shorter, row->group->culprits[0].name);
+    if (chief && chief->sum.alive)
+        view->midway = snapshot_ref(shorter->later);
+    else if (shorter->midway)
+        view->midway = snapshot_ref(shorter->midway);
 }
 
 size_t row_chief_culprits(const struct row *row)

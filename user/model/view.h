@@ -58,6 +58,9 @@ struct view_group {
 struct view {
     struct snapshot *earlier;
     struct snapshot *later;
+    /* Optional: one between the two, for the weights of a culprit that has ended. It is unreffed
+     * too. */
+    struct snapshot *midway;
     double seconds;
     struct node_rates node;
     /* Both in order of serial. What was deleted and did nothing in the interval is left out. */
@@ -75,6 +78,12 @@ void view_free(struct view *view);
 /* For AUTO(). */
 void view_release(struct view **view);
 
+/* Sets `midway` from a shorter view with the same start, in which that row's chief culprit lived.
+ */
+void view_inherit(struct view *view, const struct view *shorter, const struct name *name);
+
+/* NULL if the view has none of that name, or is NULL. */
+struct view_group *view_group_named(const struct view *view, const struct name *name);
 /* A group's sum, or else a workload. NULL if the view has neither, or is NULL. */
 const struct row *view_row_named(const struct view *view, const struct name *name);
 

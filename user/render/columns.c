@@ -18,14 +18,6 @@ void format_name(const struct name *name, struct buffer *out)
     }
 }
 
-void format_name_key(const struct name *name, struct buffer *out)
-{
-    buffer_append(out, name->namespace, strlen(name->namespace) + 1);
-    buffer_append(out, name->pod, strlen(name->pod) + 1);
-    buffer_append(out, name->container, strlen(name->container) + 1);
-    buffer_add(out, name->cgroup);
-}
-
 void format_share(double share, struct buffer *out)
 {
     if (isnan(share))

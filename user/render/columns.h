@@ -34,7 +34,5 @@ void rows_reverse(const struct row **rows, size_t count, const struct column *co
 
 /* NAMESPACE/POD/CONTAINER without its empty parts, or the cgroup's path. */
 void format_name(const struct name *name, struct buffer *out);
-/* Bytes that differ for any two names, as the key of a table. */
-void format_name_key(const struct name *name, struct buffer *out);
 /* A share from 0 to 1 as a whole percentage, or a dash. */
 void format_share(double share, struct buffer *out);

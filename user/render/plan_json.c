@@ -1,10 +1,10 @@
 #include <math.h>
 
+#include "base/moment.h"
 #include "base/text.h"
-#include "render/json.h"
+#include "format/json_write.h"
 #include "render/plan.h"
 #include "render/plan_words.h"
-#include "render/timestamp.h"
 
 static void put_outside_text(struct json_writer *json, const char *key, const char *text)
 {

@@ -1,11 +1,11 @@
 #include <math.h>
 
 #include "base/duration.h"
+#include "base/moment.h"
 #include "base/text.h"
 #include "render/plan.h"
 #include "render/plan_words.h"
 #include "render/terminal_text.h"
-#include "render/timestamp.h"
 
 #define SHORT_LIVED "(short-lived pods)"
 

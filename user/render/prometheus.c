@@ -9,11 +9,36 @@
 
 #define FIELD(member) offsetof(struct workload, member)
 
-struct scrape {
+struct page_maker {
     struct exposition page;
     const struct snapshot *snapshot;
     struct buffer *labels; /* of each workload, escaped once for all its series */
+    uint64_t known;
 };
+
+static bool is_newborn(const struct page_maker *maker, uint64_t born)
+{
+    return maker->known && born > maker->known;
+}
+
+/* The one to take a workload's counters from. */
+static const struct workload *counters_of(const struct page_maker *maker, size_t index)
+{
+    static const struct workload zeros[KIND_COUNT] = {[KIND_CONTAINER].kind = KIND_CONTAINER,
+                                                      [KIND_UNIT].kind = KIND_UNIT,
+                                                      [KIND_CGROUP].kind = KIND_CGROUP};
+    const struct workload *workload = &maker->snapshot->workloads[index];
+
+    return is_newborn(maker, workload->born) ? &zeros[workload->kind] : workload;
+}
+
+static const struct group *group_counters_of(const struct page_maker *maker, size_t index)
+{
+    static const struct group zeros;
+    const struct group *group = &maker->snapshot->groups[index];
+
+    return is_newborn(maker, group->born) ? &zeros : group;
+}
 
 static struct buffer name_labels(const struct name *name)
 {
@@ -33,14 +58,14 @@ static void begin_for(struct exposition *page, const char *suffix, const struct 
 }
 
 /* `field` is the offset of a counter in struct workload. */
-static void put_counter(struct scrape *scrape, size_t field, struct family family)
+static void put_counter(struct page_maker *maker, size_t field, struct family family)
 {
-    family_begin(&scrape->page, family);
-    for (size_t i = 0; i < scrape->snapshot->workload_count; i++) {
-        const char *workload = (const char *)&scrape->snapshot->workloads[i];
+    family_begin(&maker->page, family);
+    for (size_t i = 0; i < maker->snapshot->workload_count; i++) {
+        const char *workload = (const char *)counters_of(maker, i);
 
-        begin_for(&scrape->page, NULL, &scrape->labels[i]);
-        sample_end_seconds(&scrape->page, *(const uint64_t *)(workload + field));
+        begin_for(&maker->page, NULL, &maker->labels[i]);
+        sample_end_seconds(&maker->page, *(const uint64_t *)(workload + field));
     }
 }
 
@@ -48,20 +73,20 @@ static void put_counter(struct scrape *scrape, size_t field, struct family famil
 typedef void sample_writer(struct exposition *page, const struct workload *workload,
                            const struct buffer *labels);
 
-static void put_counters(struct scrape *scrape, sample_writer *put, struct family family)
+static void put_counters(struct page_maker *maker, sample_writer *put, struct family family)
 {
-    family_begin(&scrape->page, family);
-    for (size_t i = 0; i < scrape->snapshot->workload_count; i++)
-        put(&scrape->page, &scrape->snapshot->workloads[i], &scrape->labels[i]);
+    family_begin(&maker->page, family);
+    for (size_t i = 0; i < maker->snapshot->workload_count; i++)
+        put(&maker->page, counters_of(maker, i), &maker->labels[i]);
 }
 
 /* A deleted workload has none, or a join would find its pod on two nodes. */
-static void put_gauges(struct scrape *scrape, sample_writer *put, struct family family)
+static void put_gauges(struct page_maker *maker, sample_writer *put, struct family family)
 {
-    family_begin(&scrape->page, family);
-    for (size_t i = 0; i < scrape->snapshot->workload_count; i++)
-        if (scrape->snapshot->workloads[i].alive)
-            put(&scrape->page, &scrape->snapshot->workloads[i], &scrape->labels[i]);
+    family_begin(&maker->page, family);
+    for (size_t i = 0; i < maker->snapshot->workload_count; i++)
+        if (maker->snapshot->workloads[i].alive)
+            put(&maker->page, &maker->snapshot->workloads[i], &maker->labels[i]);
 }
 
 static void put_contention(struct exposition *page, const struct workload *workload,
@@ -90,51 +115,53 @@ static void put_reserved_running(struct exposition *page, const struct workload 
     sample_end_seconds(page, workload->reserved_running);
 }
 
-static void put_states(struct scrape *scrape)
+static void put_states(struct page_maker *maker)
 {
-    const struct snapshot *snapshot = scrape->snapshot;
+    const struct snapshot *snapshot = maker->snapshot;
     const struct pool_usage *reserved = &snapshot->node.pools[POOL_RESERVED];
 
-    put_counter(scrape, FIELD(times.running),
+    put_counter(maker, FIELD(times.running),
                 COUNTER("running_seconds_total", "Thread time on a CPU, and charged for."));
     if (snapshot->has_stolen)
-        put_counter(scrape, FIELD(times.stolen),
+        put_counter(maker, FIELD(times.stolen),
                     COUNTER("stolen_seconds_total",
                             "Thread time on a CPU that the hypervisor or an interrupt had taken, "
                             "as far as the kernel accounts for them."));
     if (snapshot->has_split) {
-        put_counter(scrape, FIELD(times.throttled),
+        put_counter(maker, FIELD(times.throttled),
                     COUNTER("throttled_seconds_total",
                             "Thread time held back by a CPU quota, its own or an ancestor's."));
-        put_counters(scrape, put_contention,
+        put_counters(maker, put_contention,
                      COUNTER("contention_seconds_total",
                              "Thread time free to run while the CPU ran something else."));
-        put_counter(scrape, FIELD(times.wakeup),
+        put_counter(maker, FIELD(times.wakeup),
                     COUNTER("wakeup_seconds_total",
                             "Thread time queued and free to run while the CPU was idle. It leaves "
                             "out the time that a CPU takes to wake up."));
     }
-    put_counters(scrape, put_runnable,
+    put_counters(maker, put_runnable,
                  COUNTER("runnable_seconds_total", "Thread time in all states together."));
     if (reserved->cpus > 0 || reserved->capacity > 0)
-        put_counters(scrape, put_reserved_running,
+        put_counters(maker, put_reserved_running,
                      COUNTER("reserved_running_seconds_total", "A pod's time on reserved CPUs."));
 }
 
-static void put_inflicted(struct scrape *scrape)
+static void put_inflicted(struct page_maker *maker)
 {
-    const struct snapshot *snapshot = scrape->snapshot;
-    struct exposition *page = &scrape->page;
+    const struct snapshot *snapshot = maker->snapshot;
+    struct exposition *page = &maker->page;
 
-    put_counter(scrape, FIELD(inflicted),
+    put_counter(maker, FIELD(inflicted),
                 COUNTER("inflicted_seconds_total",
                         "Contention that a workload caused outside its own pod."));
     family_begin(page, COUNTER("namespace_inflicted_seconds_total",
                                "Contention that a namespace's pods caused outside themselves."));
     for (size_t i = 0; i < snapshot->namespace_count; i++) {
+        const struct named_count *count = &snapshot->namespace_inflicted[i];
+
         sample_begin(page, NULL);
-        sample_label(page, "namespace", snapshot->namespace_inflicted[i].name);
-        sample_end_seconds(page, snapshot->namespace_inflicted[i].value);
+        sample_label(page, "namespace", count->name);
+        sample_end_seconds(page, is_newborn(maker, count->born) ? 0 : count->value);
     }
 }
 
@@ -148,32 +175,35 @@ static void put_culprit(struct exposition *page, const struct buffer *victim,
     sample_end_seconds(page, ns);
 }
 
-static void put_blame(struct exposition *page, const struct snapshot *snapshot)
+static void put_blame(struct page_maker *maker)
 {
     static const struct name other = {"", "", "", OTHER_NAME};
+    const struct snapshot *snapshot = maker->snapshot;
+    struct exposition *page = &maker->page;
 
     family_begin(page, COUNTER("blame_seconds_total",
                                "A pod's neighbor and system contention, by who caused it."));
     for (size_t i = 0; i < snapshot->group_count; i++) {
         const struct group *group = &snapshot->groups[i];
         AUTO_BUFFER struct buffer victim = name_labels(&group->name);
-        uint64_t unlisted = group->unlisted_blame;
 
         for (size_t j = 0; j < group->blame_count; j++) {
             const struct blame *blame = &group->blames[j];
 
-            /* The workload `_other` has the labels of the unlisted, so the two share a series. */
-            if (blame->listed && name_compare(&blame->culprit, &other) == 0)
-                unlisted += blame->series;
-            else if (blame->listed)
-                put_culprit(page, &victim, &blame->culprit, blame->series);
+            if (blame->listed || (blame->is_retained && maker->known))
+                put_culprit(page, &victim, &snapshot->culprits[blame->culprit],
+                            is_newborn(maker, blame->birth.reading) ? blame->birth.value
+                                                                    : blame->series);
         }
-        put_culprit(page, &victim, &other, unlisted);
+        put_culprit(page, &victim, &other, group_counters_of(maker, i)->unlisted_blame);
     }
 }
 
-static void put_outlook(struct exposition *page, const struct snapshot *snapshot)
+static void put_outlook(struct page_maker *maker)
 {
+    const struct snapshot *snapshot = maker->snapshot;
+    struct exposition *page = &maker->page;
+
     family_begin(page, COUNTER("severe_seconds_total",
                                "Wall time that a pod spent at severity high, by its chief cause."));
     for (size_t i = 0; i < snapshot->group_count; i++) {
@@ -182,7 +212,7 @@ static void put_outlook(struct exposition *page, const struct snapshot *snapshot
         for (int cause = 0; cause < CAUSE_COUNT; cause++) {
             begin_for(page, NULL, &labels);
             sample_label(page, "cause", cause_names[cause]);
-            sample_end_seconds(page, snapshot->groups[i].severe[cause]);
+            sample_end_seconds(page, group_counters_of(maker, i)->severe[cause]);
         }
     }
     family_begin(page,
@@ -199,14 +229,16 @@ static void put_outlook(struct exposition *page, const struct snapshot *snapshot
 }
 
 /* `field` is the offset of a histogram in struct group. */
-static void put_histograms(struct exposition *page, const struct snapshot *snapshot, size_t field,
-                           struct family family)
+static void put_histograms(struct page_maker *maker, size_t field, struct family family)
 {
+    const struct snapshot *snapshot = maker->snapshot;
+    struct exposition *page = &maker->page;
+
     family_begin(page, family);
     for (size_t i = 0; i < snapshot->group_count; i++) {
-        const struct group *group = &snapshot->groups[i];
-        const struct histogram *histogram = (const void *)((const char *)group + field);
-        AUTO_BUFFER struct buffer labels = name_labels(&group->name);
+        const char *group = (const char *)group_counters_of(maker, i);
+        const struct histogram *histogram = (const void *)(group + field);
+        AUTO_BUFFER struct buffer labels = name_labels(&snapshot->groups[i].name);
         uint64_t count = 0;
 
         for (int bucket = 0; bucket < WAIT_BUCKETS; bucket++) {
@@ -283,47 +315,49 @@ static void put_findings(struct exposition *page, const struct workload *workloa
     put_finding_set(page, workload->findings, labels);
 }
 
-static void put_descriptions(struct scrape *scrape)
+static void put_descriptions(struct page_maker *maker)
 {
     AUTO_BUFFER struct buffer node = name_labels(&(struct name){"", "", "", ""});
 
-    put_gauges(scrape, put_limit, GAUGE("limit_cores", "The tightest CPU quota over a workload."));
-    put_gauges(scrape, put_suggestion,
+    put_gauges(maker, put_limit, GAUGE("limit_cores", "The tightest CPU quota over a workload."));
+    put_gauges(maker, put_suggestion,
                GAUGE("suggested_limit_cores", "A limit that would end a workload's throttling."));
-    put_gauges(scrape, put_weight,
+    put_gauges(maker, put_weight,
                GAUGE("cpu_weight", "The weight of a workload's cgroup, on cgroup v2's scale."));
-    put_gauges(scrape, put_info, GAUGE("workload_info", "What a workload is, and where it runs."));
-    put_gauges(scrape, put_findings,
+    put_gauges(maker, put_info, GAUGE("workload_info", "What a workload is, and where it runs."));
+    put_gauges(maker, put_findings,
                GAUGE("finding", "A diagnosis that holds over the last minute."));
-    put_finding_set(&scrape->page, scrape->snapshot->node.findings, &node);
+    put_finding_set(&maker->page, maker->snapshot->node.findings, &node);
 }
 
 void render_prometheus(const struct snapshot *snapshot, const struct prometheus_options *options,
                        struct buffer *out)
 {
     AUTO_FREE struct buffer *labels = allocate(snapshot->workload_count, sizeof(*labels));
-    struct scrape scrape = {.page = {.out = out}, .snapshot = snapshot, .labels = labels};
+    struct page_maker maker = {{.out = out}, snapshot, labels, options->known};
 
     for (size_t i = 0; i < snapshot->workload_count; i++)
         labels[i] = name_labels(&snapshot->workloads[i].name);
-    put_states(&scrape);
+    put_states(&maker);
     if (snapshot->has_split)
-        put_inflicted(&scrape);
+        put_inflicted(&maker);
     if (snapshot->has_split && !options->no_blame)
-        put_blame(&scrape.page, snapshot);
+        put_blame(&maker);
     if (snapshot->has_split && options->histograms) {
-        put_histograms(&scrape.page, snapshot, offsetof(struct group, contention_latency),
+        put_histograms(&maker, offsetof(struct group, contention_latency),
                        HISTOGRAM("contention_latency_seconds",
                                  "The contention in each finished wait that had any."));
-        put_histograms(&scrape.page, snapshot, offsetof(struct group, throttled_latency),
+        put_histograms(&maker, offsetof(struct group, throttled_latency),
                        HISTOGRAM("throttled_latency_seconds",
                                  "The throttling in each finished wait that had any."));
     }
     if (snapshot->has_split && snapshot->has_rhythm)
-        put_outlook(&scrape.page, snapshot);
-    put_descriptions(&scrape);
-    put_node_metrics(&scrape.page, snapshot);
-    put_agent_metrics(&scrape.page, snapshot);
+        put_outlook(&maker);
+    put_descriptions(&maker);
+    put_node_metrics(&maker.page, snapshot);
+    put_agent_metrics(&maker.page, snapshot);
+    if (options->history)
+        put_history_metrics(&maker.page, options->history);
     for (size_t i = 0; i < snapshot->workload_count; i++)
         buffer_free(&labels[i]);
 }

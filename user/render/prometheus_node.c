@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/clock.h"
+
 static void put_seconds(struct exposition *page, struct family family, uint64_t ns)
 {
     family_begin(page, family);
@@ -181,4 +183,47 @@ void put_agent_metrics(struct exposition *page, const struct snapshot *snapshot)
     put_map_gauge(page, snapshot, offsetof(struct map_usage, bytes),
                   GAUGE("bpf_map_memory_bytes", "Kernel memory that a BPF map takes."));
     put_process(page, snapshot);
+}
+
+static void put_history_size(struct exposition *page, const struct history_status *status,
+                             bool is_bytes, struct family family)
+{
+    family_begin(page, family);
+    for (int is_disk = 0; is_disk <= (status->disk.bytes > 0); is_disk++) {
+        const struct history_size *size = is_disk ? &status->disk : &status->memory;
+
+        sample_begin(page, NULL);
+        sample_label(page, "place", is_disk ? "disk" : "memory");
+        if (is_bytes)
+            sample_end_count(page, size->bytes);
+        else
+            sample_end_seconds(page, size->length);
+    }
+}
+
+void put_history_metrics(struct exposition *page, const struct history_status *status)
+{
+    static const char *const reasons[FAULT_COUNT] = {
+        [FAULT_FULL] = "full",     [FAULT_SLOW] = "slow",       [FAULT_READ_ONLY] = "read_only",
+        [FAULT_IN_USE] = "in_use", [FAULT_DAMAGED] = "damaged", [FAULT_NEWER] = "newer_format",
+        [FAULT_OTHER] = "other",
+    };
+
+    put_history_size(page, status, true, GAUGE("history_bytes", "What history takes."));
+    put_history_size(page, status, false,
+                     GAUGE("history_seconds", "From history's first sample to its last."));
+    family_begin(page, COUNTER("history_errors_total",
+                               "Writes to the history folder that failed or were late."));
+    for (int fault = 0; status->has_folder && fault < FAULT_COUNT; fault++) {
+        sample_begin(page, NULL);
+        sample_label(page, "reason", reasons[fault]);
+        sample_end_count(page, status->faults[fault]);
+    }
+    family_begin(page, COUNTER("incidents_total", "Incidents that have begun."));
+    sample_begin(page, NULL);
+    sample_end_count(page, status->incidents);
+    put_seconds(page,
+                COUNTER("incidents_unkept_seconds_total",
+                        "Workloads' time at severity high while too many incidents were open."),
+                status->unkept_seconds * SECOND);
 }

@@ -1,9 +1,9 @@
 #include "render/trace_json.h"
 
 #include "base/cpu_list.h"
+#include "base/moment.h"
+#include "format/json_write.h"
 #include "render/columns.h"
-#include "render/json.h"
-#include "render/timestamp.h"
 
 #define PIECE_BYTES (64 << 10)
 

@@ -2,9 +2,10 @@
 
 #include <math.h>
 
-#include "render/json.h"
+#include "base/moment.h"
+#include "format/json_write.h"
+#include "render/incident_line.h"
 #include "render/processes_json.h"
-#include "render/timestamp.h"
 
 static void put_culprits(struct json_writer *json, const struct row *row,
                          const struct thread_report *threads)
@@ -139,6 +140,23 @@ void render_view_json(const struct view *view, const struct row *const *rows, si
     buffer_add(out, "\n");
 }
 
+static void put_related(struct json_writer *json, const char *key, const struct advice *advice,
+                        enum role role)
+{
+    struct related related = incidents_related(advice->incidents, advice->subject->name, role,
+                                               advice->view->later->time);
+
+    if (related.count == 0)
+        return;
+    put_array(json, key);
+    for (size_t i = 0; i < related.count; i++) {
+        put_object(json, NULL);
+        put_incident(json, related.items[i]);
+        end_object(json);
+    }
+    end_array(json);
+}
+
 void render_advice_json(const struct advice *advice, struct buffer *out)
 {
     struct json_writer json = {.out = out};
@@ -150,6 +168,8 @@ void render_advice_json(const struct advice *advice, struct buffer *out)
         put_row(&json, &advice->rows[i], advice);
     end_array(&json);
     put_recording(&json, advice->threads, advice->no_threads);
+    put_related(&json, "incidents", advice, ROLE_VICTIM);
+    put_related(&json, "incidents_caused", advice, ROLE_CULPRIT);
     end_object(&json);
     buffer_add(out, "\n");
 }

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/moment.h"
 #include "render/node_words.h"
 #include "render/terminal_text.h"
-#include "render/timestamp.h"
 
 /* A longer cell pushes the rest of its own line aside, rather than that of every line. */
 #define MAX_WIDTH 56

@@ -52,6 +52,8 @@ struct agent {
     int root; /* the folder */
     struct cpu_list reserved;
 
+    struct agent_observer observer;
+    uint64_t next_sample;      /* by monotonic_ns() */
     struct recorder *recorder; /* or NULL */
     pthread_t thread;
     bool has_thread;
@@ -182,12 +184,13 @@ static struct snapshot *diagnose(struct agent *agent)
         warn_of_scheduler(agent);
     findings_track(agent->findings, snapshot);
     outlook_track(agent->outlook, snapshot);
-    if (agent->recorder)
+    if (agent->recorder && !agent->observer.add_sample)
         recorder_look_back(agent->recorder, trouble_find(&agent->trouble, snapshot));
     return snapshot;
 }
 
-static struct snapshot *describe(struct agent *agent)
+/* All that history keeps. */
+static struct snapshot *sample(struct agent *agent)
 {
     struct snapshot *snapshot = diagnose(agent);
 
@@ -195,10 +198,17 @@ static struct snapshot *describe(struct agent *agent)
     snapshot->version = copy_text(STALLSPLIT_VERSION);
     snapshot->kernel = copy_text(agent->kernel_release);
     snapshot->cgroup_version = agent->hierarchy.version;
-    snapshot->time = clock_ns(CLOCK_REALTIME);
-    snapshot->process = process_usage_read();
+    snapshot->time = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - agent->read_until);
     machine_read_counters(agent->root, &agent->counters, &snapshot->node);
     registry_describe_blame(agent->registry, snapshot);
+    return snapshot;
+}
+
+static struct snapshot *describe(struct agent *agent)
+{
+    struct snapshot *snapshot = sample(agent);
+
+    snapshot->process = process_usage_read();
     outlook_suggest(agent->outlook, snapshot);
     return snapshot;
 }
@@ -208,28 +218,61 @@ struct snapshot *agent_snapshot(struct agent *agent)
     struct snapshot *snapshot;
 
     pthread_mutex_lock(&agent->lock);
-    if (monotonic_ns() >= agent->read_until + SNAPSHOT_LIFE)
+    if (!agent->snapshot || monotonic_ns() >= agent->read_until + SNAPSHOT_LIFE) {
         take_reading(agent);
-    if (!agent->snapshot)
         agent->snapshot = describe(agent);
+    }
     snapshot = snapshot_ref(agent->snapshot);
     pthread_mutex_unlock(&agent->lock);
     return snapshot;
 }
 
+void agent_retain(struct agent *agent, struct retention retention)
+{
+    pthread_mutex_lock(&agent->lock);
+    registry_retain(agent->registry, retention);
+    pthread_mutex_unlock(&agent->lock);
+}
+
+/* Samples keep to whole seconds, so that a time that someone types has one. */
+static void hand_over_sample(struct agent *agent, struct snapshot *snapshot)
+{
+    uint64_t taken = agent->started + snapshot->uptime;
+    uint64_t ahead = SECOND - snapshot->time % SECOND;
+    struct bad_second wishes = agent->observer.add_sample(agent->observer.context, snapshot);
+    struct bad_second bad = trouble_find(&agent->trouble, snapshot);
+
+    agent->next_sample = taken + ahead + (ahead < SECOND / 2 ? SECOND : 0);
+    bad_second_prefer(&bad, wishes);
+    if (agent->recorder)
+        recorder_look_back(agent->recorder, bad);
+    else
+        free(bad.groups);
+}
+
+static uint64_t next_reading(const struct agent *agent)
+{
+    return agent->observer.add_sample ? agent->next_sample : agent->read_until + READING_INTERVAL;
+}
+
 /* Does what is due, and returns when more will be. */
 static uint64_t work(struct agent *agent)
 {
+    AUTO(snapshot_release) struct snapshot *snapshot = NULL;
     uint64_t next;
 
     pthread_mutex_lock(&agent->lock);
-    if (monotonic_ns() >= agent->read_until + READING_INTERVAL) {
+    if (monotonic_ns() >= next_reading(agent)) {
         take_reading(agent);
-        snapshot_unref(diagnose(agent));
+        snapshot = agent->observer.add_sample ? sample(agent) : diagnose(agent);
     } else {
         follow_changes(agent);
     }
-    next = agent->lacks_names ? 0 : agent->read_until + READING_INTERVAL;
+    pthread_mutex_unlock(&agent->lock);
+    if (snapshot && agent->observer.add_sample)
+        hand_over_sample(agent, snapshot);
+    pthread_mutex_lock(&agent->lock);
+    next = agent->lacks_names ? 0 : next_reading(agent);
     pthread_mutex_unlock(&agent->lock);
     atomic_store(&agent->last_round, monotonic_ns());
     return next;
@@ -275,8 +318,7 @@ static int start_thread(struct agent *agent, struct error *error)
     atomic_store(&agent->last_round, monotonic_ns());
     code = thread_start(&agent->thread, run, agent);
     if (code != 0)
-        return fail(error, -code, "cannot start a thread (%s): raise the limit on processes",
-                    strerror(code));
+        return fail(error, -code, NO_THREAD_FORMAT, strerror(code));
     agent->has_thread = true;
     return 0;
 }
@@ -302,6 +344,8 @@ static int start_recorder(struct agent *agent, struct error *error)
         .registry = agent->registry,
         .read = read_unless_recent,
         .context = agent,
+        .keep = agent->observer.add_report,
+        .keep_context = agent->observer.context,
     };
 
     return recorder_start(&host, &agent->recorder, error);
@@ -398,6 +442,7 @@ int agent_start(const struct agent_options *options, struct agent **agent, struc
     uname(&system);
     made->node_name = text_printable(options->node_name ? options->node_name : system.nodename);
     made->kernel_release = text_printable(system.release);
+    made->observer = options->observer;
     made->findings = findings_tracker_new();
     made->outlook = outlook_new();
     made->stop_fd = made->root = -1;

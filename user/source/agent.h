@@ -5,8 +5,10 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "model/scrapers.h"
 #include "model/snapshot.h"
 #include "model/threads/report.h"
+#include "model/threads/trouble.h"
 #include "model/threads/watch.h"
 
 #define DEFAULT_CONTAINER_LOGS_DIR "/var/log/containers"
@@ -15,6 +17,16 @@
 #define NO_THREADS_TEXT "the agent records no threads: run it without --no-threads"
 
 struct agent;
+
+/* Whoever keeps the agent's history. Each is called on a thread of the agent's. */
+struct agent_observer {
+    /* At each whole second of the wall clock. It returns the groups that it wants looked at. */
+    struct bad_second (*add_sample)(void *context, struct snapshot *snapshot);
+    /* What the recorder saw of a bad second that ended at `until`, on `uptime`, or its timeline. */
+    void (*add_report)(void *context, uint64_t group, uint64_t until,
+                       const struct thread_report *report);
+    void *context;
+};
 
 struct agent_options {
     const char *cgroup_root; /* NULL: found in the mount table */
@@ -27,6 +39,7 @@ struct agent_options {
     unsigned max_workloads;
     unsigned max_threads;
     bool no_threads;
+    struct agent_observer observer; /* or zeroed */
 };
 
 /* Loads the programs, and starts a thread that follows cgroups and reads every second. */
@@ -36,6 +49,8 @@ void agent_stop(struct agent *agent);
 
 /* The node as it was at most 100 ms ago. The caller unrefs it. Safe from any thread. */
 struct snapshot *agent_snapshot(struct agent *agent);
+/* Keeps series that have ended for scrapers. Times are by monotonic_ns(). */
+void agent_retain(struct agent *agent, struct retention retention);
 
 /*
  * Records in full for as long as any reader watches. Safe from any thread, and it holds up no

@@ -3,32 +3,43 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 
 #include "base/log.h"
+#include "base/moment.h"
 #include "base/text.h"
-#include "source/remote/snapshot_parse.h"
+#include "format/snapshot_json.h"
+#include "source/remote/history_request.h"
 #include "source/remote/watch_request.h"
 
 #define SNAPSHOT_PATH "/api/v1/snapshot"
 #define REMEDY "check that 'stallsplit serve' runs there, or correct --url"
+#define PAST_REMEDY                                                                                \
+    "only 'stallsplit serve' keeps history: give its --url, or its folder with --from"
 #define LINGER_MARGIN (60 * SECOND)
 
 struct feed {
     struct agent *agent;
     struct client *client;
     char *url;
+    struct archive *archive;
 };
 
 static int open_remote(struct feed *feed, struct client_options options, struct error *error)
 {
+    int result;
+
+    options.remedy = options.url ? REMEDY : PAST_REMEDY;
     /* The snapshot's own URL means the same as the agent's. */
-    feed->url = copy_text(options.url);
+    feed->url = copy_text(options.url ? options.url : DEFAULT_AGENT_URL);
     if (text_ends_with(feed->url, SNAPSHOT_PATH))
         feed->url[strlen(feed->url) - strlen(SNAPSHOT_PATH)] = '\0';
     options.url = feed->url;
-    options.remedy = REMEDY;
-    return client_open(&options, &feed->client, error);
+    result = client_open(&options, &feed->client, error);
+    if (result == 0)
+        feed->archive = archive_new((struct history_source){history_request, NULL, feed->client});
+    return result;
 }
 
 int feed_open(const struct feed_options *options, struct feed **feed, struct error *error)
@@ -38,8 +49,12 @@ int feed_open(const struct feed_options *options, struct feed **feed, struct err
     int result;
 
     local.linger = options->interval + LINGER_MARGIN;
-    result = options->remote.url ? open_remote(made, options->remote, error)
-                                 : agent_start(&local, &made->agent, error);
+    if (options->from)
+        result = archive_open_path(options->from, &made->archive, error);
+    else if (options->remote.url || options->is_for_past)
+        result = open_remote(made, options->remote, error);
+    else
+        result = agent_start(&local, &made->agent, error);
     if (result < 0)
         return result;
     *feed = TAKE(made);
@@ -51,6 +66,7 @@ void feed_close(struct feed *feed)
     if (!feed)
         return;
     agent_stop(feed->agent);
+    archive_close(feed->archive);
     client_close(feed->client);
     free(feed->url);
     free(feed);
@@ -59,6 +75,28 @@ void feed_close(struct feed *feed)
 void feed_release(struct feed **feed)
 {
     feed_close(TAKE(*feed));
+}
+
+struct archive *feed_archive(struct feed *feed)
+{
+    return feed->archive;
+}
+
+bool feed_has_present(const struct feed *feed)
+{
+    return feed->agent || feed->client;
+}
+
+int feed_parse_time(struct feed *feed, const char *text, uint64_t *time, struct error *error)
+{
+    uint64_t now = clock_ns(CLOCK_REALTIME);
+    uint64_t until = now;
+    uint64_t since;
+    int result = feed_has_present(feed) ? 0 : archive_extent(feed->archive, &since, &until, error);
+
+    /* So that the end of a stretch may be given a little too late. */
+    return result < 0 ? result
+                      : moment_parse(text, now, MIN(now, until + 3600 * SECOND), time, error);
 }
 
 int feed_read(struct feed *feed, struct snapshot **snapshot, struct error *error)

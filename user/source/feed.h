@@ -1,18 +1,27 @@
-/* Snapshots of one node, from an agent in this process or from one at a URL. Not thread-safe. */
+/*
+ * One node's present and past: from an agent in this process, from one at a URL, or from a file.
+ * Not thread-safe.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "model/snapshot.h"
 #include "source/agent.h"
-#include "source/remote/client.h"
+#include "source/client/client.h"
+#include "source/history/archive.h"
+
+#define DEFAULT_AGENT_URL "http://127.0.0.1:14205"
 
 struct feed;
 
 struct feed_options {
+    const char *from;             /* a history folder or an exported file; it comes first */
+    const char *at;               /* a time as it was typed, for the caller to go to; or NULL */
     struct client_options remote; /* used if it has a URL */
     struct agent_options local;   /* otherwise */
-    uint64_t
-        interval; /* between the caller's reads: a local agent keeps deleted workloads longer */
+    bool is_for_past;             /* which no agent started now has: the URL then has a default */
+    /* Between the caller's reads. A local agent keeps deleted workloads longer. */
+    uint64_t interval;
 };
 
 /* Loads the BPF programs, or only checks the URL: an absent agent shows in feed_read(). */
@@ -22,9 +31,16 @@ void feed_close(struct feed *feed);
 /* For AUTO(). */
 void feed_release(struct feed **feed);
 
+/* NULL for an agent in this process, which has no past. */
+struct archive *feed_archive(struct feed *feed);
+bool feed_has_present(const struct feed *feed);
+/* A time that the user typed. In a file, a time of day is the latest such that it reaches. */
+int feed_parse_time(struct feed *feed, const char *text, uint64_t *time, struct error *error);
+
 /*
- * The caller unrefs the snapshot. A remote feed blocks for up to its time-out, and can be read
- * again after a failure. Two reads within 100 ms may give the same moment: see snapshots_follow().
+ * The present. The caller unrefs the snapshot. A remote feed blocks for up to its time-out, and can
+ * be read again after a failure. Two reads within 100 ms may give the same moment: see
+ * snapshots_follow().
  */
 int feed_read(struct feed *feed, struct snapshot **snapshot, struct error *error);
 

@@ -26,6 +26,12 @@
 #define EVENTS_PER_LOOK 32768
 /* Looks take at most this small a part of a CPU. */
 #define PAUSE_PER_LOOK 1000
+/* An incident that begins or worsens may have more groups looked at, on this much credit. */
+#define URGENT_GROUPS_PER_LOOK 8
+#define URGENT_CREDIT (120 * SECOND)
+#define TIMELINES_PER_LOOK 2
+/* A timeline begins this much before its second, as a stall that ends in that may. */
+#define TIMELINE_LEAD SECOND
 
 struct watcher {
     uint64_t since; /* both on monotonic_ns() */
@@ -177,7 +183,7 @@ static struct thread_report *report_to(struct recorder *recorder, struct watcher
         table_find(&recorder->bad_seconds, &watch->group, sizeof(watch->group));
 
     if (bad && bad->until <= watcher->since && watcher->since < bad->until + BAD_SECOND_LIFE)
-        report->bad_second = thread_report_copy(bad->report);
+        thread_report_merge(&report->bad_second, bad->report);
     watcher->deadline = watch->is_last ? 0 : monotonic_ns() + MIN(watch->hold, LONGEST_HOLD);
     return report;
 }
@@ -230,6 +236,9 @@ static void keep_second(struct recorder *recorder, uint64_t group, struct kept_s
     if (lost == 0 ||
         (double)lost * (double)report->length < 0.25 * (double)second.lost * (double)report->seen)
         return;
+    if (recorder->host.keep)
+        recorder->host.keep(recorder->host.keep_context, group,
+                            second.until - recorder->host.started, report);
     second.report = TAKE(report);
     forget_second(recorder, table_find(&recorder->bad_seconds, &group, sizeof(group)));
     if (recorder->bad_seconds.count >= MOST_BAD_SECONDS)
@@ -238,40 +247,83 @@ static void keep_second(struct recorder *recorder, uint64_t group, struct kept_s
                                         sizeof(second)) = second;
 }
 
-static void look_back(struct recorder *recorder, const struct bad_second *bad)
+/* Gives a report for each group. */
+static void look(const struct recorder *recorder, const struct group_trouble *const *groups,
+                 size_t count, struct gap stretch, bool has_timeline,
+                 struct thread_report **reports)
 {
     const struct recorder_host *host = &recorder->host;
-    uint64_t used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t since = host->started + bad->since;
-    uint64_t until = host->started + bad->until;
-    const struct group_trouble *chosen[GROUPS_PER_LOOK];
-    struct tally *tallies[GROUPS_PER_LOOK];
+    struct tally *tallies[URGENT_GROUPS_PER_LOOK];
     struct rings *rings;
-    size_t count = 0;
 
-    for (size_t i = 0; i < bad->count && count < GROUPS_PER_LOOK; i++) {
-        const struct group_trouble *group = &bad->groups[i];
-        const struct kept_second *kept =
-            table_find(&recorder->bad_seconds, &group->group, sizeof(group->group));
-
-        if (kept && until < kept->until + BAD_SECOND_REST && group->lost < 2 * kept->lost)
-            continue;
-        chosen[count++] = group;
-    }
     if (count == 0)
         return;
-    rings = rings_open(host->maps, rings_time(host->maps, since), EVENTS_PER_LOOK);
+    rings = rings_open(host->maps, rings_time(host->maps, stretch.since), EVENTS_PER_LOOK);
     for (size_t i = 0; i < count; i++)
-        tallies[i] = start_tally(recorder, chosen[i]->group, rings, false);
-    account(host, rings, until, tallies, count);
+        tallies[i] = start_tally(recorder, groups[i]->group, rings, has_timeline);
+    account(host, rings, stretch.until, tallies, count);
     rings_close(rings);
     for (size_t i = 0; i < count; i++) {
-        keep_second(recorder, chosen[i]->group,
-                    (struct kept_second){until, chosen[i]->lost, tally_report(tallies[i], false)});
+        reports[i] = tally_report(tallies[i], has_timeline);
         tally_free(tallies[i]);
     }
+}
+
+static void keep_timelines(const struct recorder *recorder,
+                           const struct group_trouble *const *groups, size_t count,
+                           const struct bad_second *bad)
+{
+    const struct recorder_host *host = &recorder->host;
+    const struct gap stretch = {host->started + bad->since - MIN(bad->since, TIMELINE_LEAD),
+                                host->started + bad->until};
+    const struct group_trouble *chosen[TIMELINES_PER_LOOK];
+    struct thread_report *reports[TIMELINES_PER_LOOK];
+    size_t wanted = 0;
+
+    for (size_t i = 0; i < count && wanted < TIMELINES_PER_LOOK; i++)
+        if (groups[i]->wants_timeline)
+            chosen[wanted++] = groups[i];
+    look(recorder, chosen, wanted, stretch, true, reports);
+    for (size_t i = 0; i < wanted; i++) {
+        host->keep(host->keep_context, chosen[i]->group, bad->until, reports[i]);
+        thread_report_free(reports[i]);
+    }
+}
+
+static bool is_due(const struct recorder *recorder, const struct group_trouble *group,
+                   uint64_t until, size_t chosen)
+{
+    const struct kept_second *kept =
+        table_find(&recorder->bad_seconds, &group->group, sizeof(group->group));
+
+    if (group->is_urgent)
+        return until + URGENT_CREDIT >= recorder->next_look;
+    return chosen < GROUPS_PER_LOOK && until >= recorder->next_look &&
+           (!kept || until >= kept->until + BAD_SECOND_REST || group->lost >= 2 * kept->lost);
+}
+
+static void look_back(struct recorder *recorder, const struct bad_second *bad)
+{
+    uint64_t used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const struct gap second = {recorder->host.started + bad->since,
+                               recorder->host.started + bad->until};
+    const struct group_trouble *chosen[URGENT_GROUPS_PER_LOOK];
+    struct thread_report *reports[URGENT_GROUPS_PER_LOOK];
+    size_t count = 0;
+
+    for (size_t i = 0; i < bad->count && count < URGENT_GROUPS_PER_LOOK; i++)
+        if (is_due(recorder, &bad->groups[i], second.until, count))
+            chosen[count++] = &bad->groups[i];
+    if (count == 0)
+        return;
+    look(recorder, chosen, count, second, false, reports);
+    keep_timelines(recorder, chosen, count, bad);
+    for (size_t i = 0; i < count; i++)
+        keep_second(recorder, chosen[i]->group,
+                    (struct kept_second){second.until, chosen[i]->lost, reports[i]});
     malloc_trim(0);
-    recorder->next_look = until + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used) * PAUSE_PER_LOOK;
+    recorder->next_look = MAX(recorder->next_look, second.until) +
+                          (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used) * PAUSE_PER_LOOK;
 }
 
 static void work(struct recorder *recorder, const struct bad_second *bad)
@@ -280,8 +332,7 @@ static void work(struct recorder *recorder, const struct bad_second *bad)
 
     pthread_mutex_lock(&recorder->lock);
     end_watches(recorder, now);
-    if (bad->count > 0 && recorder->host.started + bad->until >= recorder->next_look)
-        look_back(recorder, bad);
+    look_back(recorder, bad);
     if (recorder->rings && rings_drain(recorder->rings) > MOST_RECORDS)
         catch_up(recorder, 0);
     else if (recorder->rings && now > recorder->cut + OLDEST_RECORDS)
@@ -295,13 +346,12 @@ static void *run(void *context)
 
     pthread_mutex_lock(&recorder->mail_lock);
     while (!recorder->is_stopping) {
-        uint64_t due = monotonic_ns() + rings_interval(recorder->host.maps);
+        struct timespec due = to_timespec(monotonic_ns() + rings_interval(recorder->host.maps));
         struct bad_second bad;
 
         if (recorder->bad.count == 0 && recorder->is_recording)
-            pthread_cond_clockwait(
-                &recorder->has_mail, &recorder->mail_lock, CLOCK_MONOTONIC,
-                &(struct timespec){(time_t)(due / SECOND), (long)(due % SECOND)});
+            pthread_cond_clockwait(&recorder->has_mail, &recorder->mail_lock, CLOCK_MONOTONIC,
+                                   &due);
         else if (recorder->bad.count == 0)
             pthread_cond_wait(&recorder->has_mail, &recorder->mail_lock);
         bad = recorder->bad;
@@ -338,8 +388,7 @@ int recorder_start(const struct recorder_host *host, struct recorder **recorder,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     code = thread_start(&made->thread, run, made);
     if (code != 0)
-        return fail(error, -code, "cannot start a thread (%s): raise the limit on processes",
-                    strerror(code));
+        return fail(error, -code, NO_THREAD_FORMAT, strerror(code));
     *recorder = TAKE(made);
     return 0;
 }

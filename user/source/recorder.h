@@ -24,6 +24,9 @@ struct recorder_host {
     /* The monotonic_ns() of the latest reading. It takes one if that is older than `age`. */
     uint64_t (*read)(void *context, uint64_t age);
     void *context;
+    /* Optional: see struct agent_observer. */
+    void (*keep)(void *context, uint64_t group, uint64_t until, const struct thread_report *report);
+    void *keep_context;
 };
 
 int recorder_start(const struct recorder_host *host, struct recorder **recorder,

@@ -1,20 +1,55 @@
 #include "source/view_stream.h"
 
 #include <errno.h>
+#include <sys/param.h>
+
+#include "base/moment.h"
 
 #define MAX_RETRY_DELAY SECOND
 
 int view_stream_open(struct view_stream *stream, const struct feed_options *options,
                      const struct verdict_rule *rule, struct error *error)
 {
-    int result;
-
     *stream = (struct view_stream){.rule = *rule, .interval = options->interval};
-    result = feed_open(options, &stream->feed, error);
-    if (result == 0)
-        result = feed_read(stream->feed, &stream->latest, error);
+    return feed_open(options, &stream->feed, error);
+}
+
+int view_stream_begin(struct view_stream *stream, struct error *error)
+{
+    struct snapshot *snapshot;
+    int result = feed_read(stream->feed, &snapshot, error);
+
+    if (result < 0)
+        return result;
+    snapshot_unref(stream->latest);
+    stream->latest = snapshot;
+    stream->is_past = false;
     stream->due = monotonic_ns() + stream->interval;
+    return 0;
+}
+
+static void move_to(struct view_stream *stream, struct snapshot *sample)
+{
+    snapshot_unref(stream->latest);
+    stream->latest = sample;
+    stream->is_past = true;
+    stream->due = sample->time + stream->interval;
+}
+
+int view_stream_seek(struct view_stream *stream, uint64_t time, uint64_t patience,
+                     struct error *error)
+{
+    struct snapshot *sample;
+    int result = archive_start_at(feed_archive(stream->feed), time, patience, &sample, error);
+
+    if (result == 0)
+        move_to(stream, sample);
     return result;
+}
+
+uint64_t view_stream_now(const struct view_stream *stream)
+{
+    return stream->is_past ? stream->latest->time : monotonic_ns();
 }
 
 void view_stream_close(struct view_stream *stream)
@@ -25,9 +60,9 @@ void view_stream_close(struct view_stream *stream)
 
 void view_stream_wait(const struct view_stream *stream)
 {
-    struct timespec due = {(time_t)(stream->due / SECOND), (long)(stream->due % SECOND)};
+    struct timespec due = to_timespec(stream->due);
 
-    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL) == EINTR)
+    while (!stream->is_past && clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL) == EINTR)
         continue;
 }
 
@@ -48,7 +83,38 @@ static int retry_soon(struct view_stream *stream, int result)
     return result;
 }
 
-int view_stream_step(struct view_stream *stream, struct view **view, struct error *error)
+/* A run that ends within the interval gets a shorter view, and the gap is the next step. */
+static int step_in_past(struct view_stream *stream, struct view **view, struct error *error)
+{
+    AUTO(snapshot_release) struct snapshot *latest = snapshot_ref(stream->latest);
+    struct archive *archive = feed_archive(stream->feed);
+    AUTO(neighbors_free) struct neighbors found = {0};
+    char texts[2][LOCAL_TIME_SIZE];
+    struct snapshot *next;
+    uint64_t goal = MAX(stream->due - SECOND / 2, latest->time);
+    int result;
+
+    /* A long interval can pass over whole runs. */
+    while ((result = archive_seek(archive, goal, &found, error)) == 0 && goal > latest->time &&
+           found.before && found.before->start_time != latest->start_time)
+        goal = latest->time + (goal - latest->time) / 2;
+    if (result < 0)
+        return result;
+    next = found.after;
+    if ((!next || !snapshots_follow(latest, next)) && found.before &&
+        found.before->time > latest->time && snapshots_follow(latest, found.before))
+        next = found.before;
+    format_local_time(latest->time, texts[0]);
+    if (!next)
+        return fail(error, -ENODATA, "history ends at %s", texts[0]);
+    move_to(stream, snapshot_ref(next));
+    *view = view_new(latest, next, &stream->rule);
+    return *view ? 0
+                 : fail(error, -ESTALE, "history has a gap from %s to %s, when no agent ran",
+                        texts[0], format_local_time(next->time, texts[1]));
+}
+
+static int step_in_present(struct view_stream *stream, struct view **view, struct error *error)
 {
     AUTO(snapshot_release) struct snapshot *snapshot = NULL;
     int result = feed_read(stream->feed, &snapshot, error);
@@ -71,4 +137,21 @@ int view_stream_step(struct view_stream *stream, struct view **view, struct erro
     keep_beat(stream);
     *view = made;
     return 0;
+}
+
+int view_stream_step(struct view_stream *stream, struct view **view, struct error *error)
+{
+    return (stream->is_past ? step_in_past : step_in_present)(stream, view, error);
+}
+
+void view_stream_recall(struct view_stream *stream, struct view *view, const struct name *group)
+{
+    struct view_group *found = view_group_named(view, group);
+    struct error error;
+
+    if (found && !found->threads && !found->no_threads &&
+        archive_threads(feed_archive(stream->feed), view->earlier, view->later,
+                        view->later->groups[found->members[0]->after->group].serial,
+                        &found->threads, &error) < 0)
+        found->no_threads = copy_text(error.text);
 }

@@ -9,6 +9,9 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "source/travel.h"
+
+#define IDLE_WAIT (3600 * SECOND)
 
 struct view_thread {
     struct view_stream *stream;
@@ -17,8 +20,22 @@ struct view_thread {
     pthread_cond_t has_changed;
     struct news news;
     struct wishes wishes;
-    bool has_new_wishes;
-    bool may_watch; /* the thread has watches, or is about to */
+    struct journey journey;
+    bool has_new_wishes; /* or a new journey */
+    bool may_watch;      /* the thread has watches, or is about to */
+};
+
+/* The thread's own. */
+struct course {
+    struct view_stream *stream;
+    struct watches watches;
+    struct wishes wishes;
+    struct journey journey;
+    int last_result;
+
+    /* In the past. */
+    struct snapshot *earlier; /* of the last view */
+    uint64_t next_step;       /* while it plays, by monotonic_ns() */
 };
 
 static void replace_view(struct view **untaken, struct view *newer)
@@ -29,9 +46,22 @@ static void replace_view(struct view **untaken, struct view *newer)
     *untaken = newer;
 }
 
-static void hand_over(struct view_thread *follower, const struct news *news)
+static void hand_over(struct view_thread *follower, const struct course *course,
+                      const struct news *news)
 {
     pthread_mutex_lock(&follower->lock);
+    if (follower->news.is_past != course->stream->is_past) {
+        view_release(&follower->news.view);
+        view_release(&follower->news.window);
+    }
+    follower->news.is_past = course->stream->is_past;
+    follower->news.ticket = course->journey.ticket;
+    follower->news.has_halted |= news->has_halted;
+    if (news->remark.text[0]) {
+        name_free(&follower->news.incident);
+        follower->news.incident = news->incident;
+        follower->news.remark = news->remark;
+    }
     replace_view(&follower->news.view, news->view);
     replace_view(&follower->news.window, news->window);
     follower->news.trouble = news->trouble;
@@ -42,51 +72,101 @@ static void hand_over(struct view_thread *follower, const struct news *news)
 /* With the lock held. False once the time has come. */
 static bool await_change(struct view_thread *follower, uint64_t until)
 {
-    struct timespec due = {(time_t)(until / SECOND), (long)(until % SECOND)};
+    struct timespec due = to_timespec(until);
 
     return pthread_cond_clockwait(&follower->has_changed, &follower->lock, CLOCK_MONOTONIC, &due) ==
            0;
 }
 
-/* Returns at `until`, or sooner with new wishes. */
-static void await_wishes(struct view_thread *follower, const struct watches *watches,
-                         uint64_t until, struct wishes *wishes)
+/* Returns at `until`, or sooner with new wishes or a journey, and then true. */
+static bool await_wishes(struct view_thread *follower, struct course *course, uint64_t until)
 {
+    bool has_news;
+
     pthread_mutex_lock(&follower->lock);
-    follower->may_watch = watches->count > 0 || follower->has_new_wishes;
+    follower->may_watch = course->watches.count > 0 || follower->has_new_wishes;
     pthread_cond_broadcast(&follower->has_changed);
     while (!follower->has_new_wishes && await_change(follower, until))
         continue;
-    if (follower->has_new_wishes) {
-        wishes_free(wishes);
-        *wishes = wishes_copy(&follower->wishes);
+    has_news = follower->has_new_wishes;
+    if (has_news) {
+        wishes_free(&course->wishes);
+        course->wishes = wishes_copy(&follower->wishes);
+        if (course->journey.ticket != follower->journey.ticket)
+            course->journey = follower->journey;
         follower->has_new_wishes = false;
     }
     pthread_mutex_unlock(&follower->lock);
+    return has_news;
+}
+
+static void read_present(struct view_thread *follower, struct course *course)
+{
+    struct news news = {0};
+    int result = view_stream_step(course->stream, &news.view, &news.trouble);
+
+    if (result == 0)
+        news.window = watches_collect(&course->watches, &course->wishes, news.view);
+    /* At a short interval, the same moment once is no news. */
+    if (result != -EAGAIN || course->last_result != 0)
+        hand_over(follower, course, &news);
+    course->last_result = result;
+}
+
+static void arrive(struct view_thread *follower, struct course *course, struct arrival arrival)
+{
+    struct news news = {arrival.view, .remark = arrival.remark, .incident = arrival.incident};
+    struct view_stream *stream = course->stream;
+
+    news.has_halted = course->journey.is_playing && arrival.remark.text[0];
+    course->journey.is_playing &= !news.has_halted;
+    course->next_step = monotonic_ns() + stream->interval;
+    if (news.view) {
+        snapshot_unref(course->earlier);
+        course->earlier = snapshot_ref(news.view->earlier);
+        for (size_t i = 0; i < course->wishes.opened_count; i++)
+            view_stream_recall(stream, news.view, &course->wishes.opened[i]);
+    }
+    if (news.view && course->wishes.explained.pod) {
+        news.window = travel_window(stream, news.view);
+        view_stream_recall(stream, news.window, &course->wishes.explained);
+    }
+    hand_over(follower, course, &news);
+}
+
+static uint64_t next_duty(struct course *course)
+{
+    static const struct wishes none;
+    const struct view_stream *stream = course->stream;
+    uint64_t renewal = watches_tend(&course->watches, stream->is_past ? &none : &course->wishes);
+
+    if (!stream->is_past)
+        return MIN(renewal, stream->due);
+    return course->journey.is_playing ? course->next_step : monotonic_ns() + IDLE_WAIT;
 }
 
 static void *follow(void *context)
 {
     struct view_thread *follower = context;
     struct view_stream *stream = follower->stream;
-    struct watches watches = {.stream = stream};
-    struct wishes wishes = {0};
+    struct course course = {stream, .watches = {.stream = stream}};
 
-    for (int previous = 0;;) {
-        uint64_t renewal = watches_tend(&watches, &wishes);
-        struct news news = {0};
-        int result;
+    if (stream->is_past)
+        arrive(follower, &course, travel_on(stream));
+    for (;;) {
+        unsigned ticket = course.journey.ticket;
+        bool has_news = await_wishes(follower, &course, next_duty(&course));
 
-        await_wishes(follower, &watches, MIN(renewal, stream->due), &wishes);
-        if (monotonic_ns() < stream->due)
-            continue;
-        result = view_stream_step(stream, &news.view, &news.trouble);
-        if (result == 0)
-            news.window = watches_collect(&watches, &wishes, news.view);
-        /* At a short interval, the same moment once is no news. */
-        if (result != -EAGAIN || previous != 0)
-            hand_over(follower, &news);
-        previous = result;
+        if (course.journey.ticket != ticket)
+            arrive(follower, &course, travel(stream, &course.journey));
+        else if (!stream->is_past && monotonic_ns() >= stream->due)
+            read_present(follower, &course);
+        else if (stream->is_past && has_news && course.earlier)
+            arrive(
+                follower, &course,
+                (struct arrival){.view = view_new(course.earlier, stream->latest, &stream->rule)});
+        else if (stream->is_past && course.journey.is_playing)
+            arrive(follower, &course, travel_on(stream));
     }
     return NULL;
 }
@@ -111,7 +191,7 @@ int view_thread_start(struct view_stream *stream, struct view_thread **follower,
     if (result != 0) {
         close(fd);
         free(made);
-        return fail(error, -result, "cannot start a thread: %s", strerror(result));
+        return fail(error, -result, NO_THREAD_FORMAT, strerror(result));
     }
     *follower = made;
     return 0;
@@ -130,7 +210,8 @@ struct news view_thread_take(struct view_thread *follower)
     eventfd_read(follower->fd, &count);
     pthread_mutex_lock(&follower->lock);
     news = follower->news;
-    follower->news.view = follower->news.window = NULL;
+    follower->news =
+        (struct news){.trouble = news.trouble, .is_past = news.is_past, .ticket = news.ticket};
     pthread_mutex_unlock(&follower->lock);
     return news;
 }
@@ -142,6 +223,17 @@ void view_thread_wish(struct view_thread *follower, const struct wishes *wishes)
         wishes_free(&follower->wishes);
         follower->wishes = wishes_copy(wishes);
         follower->has_new_wishes = follower->may_watch = true;
+        pthread_cond_broadcast(&follower->has_changed);
+    }
+    pthread_mutex_unlock(&follower->lock);
+}
+
+void view_thread_travel(struct view_thread *follower, const struct journey *journey)
+{
+    pthread_mutex_lock(&follower->lock);
+    if (follower->journey.ticket != journey->ticket) {
+        follower->journey = *journey;
+        follower->has_new_wishes = true;
         pthread_cond_broadcast(&follower->has_changed);
     }
     pthread_mutex_unlock(&follower->lock);

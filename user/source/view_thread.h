@@ -1,6 +1,7 @@
 /* A stream on a thread of its own, for a caller that must not wait for a slow agent. */
 #pragma once
 
+#include "model/journey.h"
 #include "source/watches.h"
 
 struct view_thread;
@@ -15,16 +16,23 @@ int view_thread_start(struct view_stream *stream, struct view_thread **follower,
 /* Readable while there is something to take. */
 int view_thread_fd(const struct view_thread *follower);
 
-/* The caller frees the views. */
+/* The caller frees the views and the name. */
 struct news {
     struct view *view;    /* the newest not yet taken, or NULL */
     struct view *window;  /* the same, of those that watches_collect() returns */
     struct error trouble; /* the reason if the latest attempt failed, or empty */
+
+    bool is_past;         /* now, and so is the view */
+    unsigned ticket;      /* of the last journey that it has made */
+    bool has_halted;      /* playing has met a gap or the end */
+    struct error remark;  /* on a journey or a halt, or empty */
+    struct name incident; /* all NULL, or whose incident it has come to */
 };
 
-/* Neither of these blocks. The wishes are copied, and hold until the next. */
+/* None of these blocks. The wishes are copied, and hold until the next. */
 struct news view_thread_take(struct view_thread *follower);
 void view_thread_wish(struct view_thread *follower, const struct wishes *wishes);
+void view_thread_travel(struct view_thread *follower, const struct journey *journey);
 
 /* Ends the watches. If the agent takes longer than `patience`, they are left to lapse. */
 void view_thread_end_watches(struct view_thread *follower, uint64_t patience);

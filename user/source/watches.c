@@ -55,13 +55,9 @@ void wishes_free(struct wishes *wishes)
 
 static const struct group *living_group(const struct snapshot *snapshot, const struct name *name)
 {
-    for (size_t i = 0; i < snapshot->workload_count; i++) {
-        const struct group *group = &snapshot->groups[snapshot->workloads[i].group];
+    const struct workload *workload = snapshot_living(snapshot, name);
 
-        if (snapshot->workloads[i].alive && name_compare(&group->name, name) == 0)
-            return group;
-    }
-    return NULL;
+    return workload ? &snapshot->groups[workload->group] : NULL;
 }
 
 static struct kept_watch *find_watch(struct watches *watches, const struct name *name,
@@ -183,14 +179,6 @@ uint64_t watches_tend(struct watches *watches, const struct wishes *wishes)
     return due;
 }
 
-static struct view_group *group_named(struct view *view, const struct name *name)
-{
-    for (size_t i = 0; view && i < view->group_count; i++)
-        if (name_compare(view->groups[i].sum.name, name) == 0)
-            return &view->groups[i];
-    return NULL;
-}
-
 static void fill_group(struct watches *watches, struct kept_watch *kept, struct view_group *group)
 {
     struct error error;
@@ -204,7 +192,7 @@ static void fill_group(struct watches *watches, struct kept_watch *kept, struct 
 static void collect_opened(struct watches *watches, const struct name *name, struct view *view)
 {
     struct kept_watch *kept = find_watch(watches, name, false);
-    struct view_group *group = group_named(view, name);
+    struct view_group *group = view_group_named(view, name);
 
     if (!group)
         return;
@@ -227,7 +215,7 @@ static struct view *collect_window(struct watches *watches, struct kept_watch *k
 {
     AUTO(view_release)
     struct view *window = view_new(watches->window_start, latest->later, &watches->stream->rule);
-    struct view_group *group = group_named(window, &kept->name);
+    struct view_group *group = view_group_named(window, &kept->name);
 
     /* A few milliseconds would say less than the reading that the screen has already. */
     if (!group || window->seconds < to_seconds(watches->stream->interval) / 2)

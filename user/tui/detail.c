@@ -16,7 +16,7 @@
 #define LABEL_CELLS 11
 #define STATISTIC_CELLS 7
 #define STATISTIC_COUNT 5
-#define MOST_SPARK_CELLS (HISTORY_SECONDS / 3)
+#define MOST_SPARK_CELLS (TREND_SECONDS / 3)
 #define MOST_PARTY_CELLS 70
 /* A sparkline's top stands for at least this many seconds per second, so that noise stays flat. */
 #define LEAST_SPARK_SCALE 0.1
@@ -97,15 +97,15 @@ static struct trend_axis trend_axis_of(const struct screen *screen)
 {
     struct trend_axis axis = {.until = to_seconds(screen->shown_at)};
     int room = COLS - LABEL_CELLS - STATISTIC_COUNT * STATISTIC_CELLS;
-    double known = fmin(axis.until - screen->history.began, HISTORY_SECONDS);
+    double known = fmin(axis.until - screen->trends.began, TREND_SECONDS);
 
     room = MAX(1, MIN(room, MOST_SPARK_CELLS));
     axis.step = MAX(1, (int)ceil(known / room));
-    axis.cells = MIN(room, HISTORY_SECONDS / axis.step);
+    axis.cells = MIN(room, TREND_SECONDS / axis.step);
     return axis;
 }
 
-static void draw_trend_headings(const struct trend_axis *axis, int y)
+static void draw_trend_headings(const struct trend_axis *axis, bool is_past, int y)
 {
     static const char *const headings[STATISTIC_COUNT] = {"peak", "waits", "p50", "p90", "p99"};
     int span = axis->step * axis->cells;
@@ -118,7 +118,7 @@ static void draw_trend_headings(const struct trend_axis *axis, int y)
         pen_format(&scale, ink(INK_QUIET), "%ds ago", span);
     else
         pen_format(&scale, ink(INK_QUIET), "%.2gm ago", span / 60.0);
-    pen_right(&scale, ink(INK_QUIET), "now", pen_room(&scale));
+    pen_right(&scale, ink(INK_QUIET), is_past ? "then" : "now", pen_room(&scale));
     for (int i = 0; i < STATISTIC_COUNT; i++)
         pen_right(&pen, ink(INK_QUIET), headings[i], STATISTIC_CELLS);
 }
@@ -164,11 +164,11 @@ static int draw_trends(const struct screen *screen, const struct row *row, enum 
     struct trend_axis axis = trend_axis_of(screen);
     double means[MOST_SPARK_CELLS];
 
-    draw_trend_headings(&axis, y++);
+    draw_trend_headings(&axis, screen->is_past, y++);
     for (enum trend trend = first; trend < TREND_COUNT; trend++) {
         struct pen pen = labelled(y++, labels[trend]);
 
-        history_read(&screen->history, row, trend, axis.until, axis.step, means, axis.cells);
+        trends_read(&screen->trends, row, trend, axis.until, axis.step, means, axis.cells);
         draw_sparkline(&pen, inks[trend], means, axis.cells);
         if (trend != TREND_RUNNING && screen->shown->later->has_split)
             draw_waits(&pen, trend == TREND_THROTTLED ? &row->group->throttled_waits

@@ -4,9 +4,9 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/moment.h"
 #include "model/findings.h"
 #include "render/node_words.h"
-#include "render/timestamp.h"
 #include "tui/figures.h"
 
 #define LABEL_CELLS 20
@@ -27,6 +27,8 @@ static void draw_status(const struct screen *screen, struct pen *pen)
     if (screen_is_stale(screen)) {
         pen_format(pen, ink(INK_CONTENTION) | A_REVERSE | A_BOLD, " STALE %.0fs ",
                    to_seconds(monotonic_ns() - screen->heard_at));
+    } else if (screen->is_past) {
+        pen_text(pen, A_REVERSE | A_BOLD, screen->journey.is_playing ? " PLAYING " : " PAST ");
     } else if (screen->is_paused) {
         pen_text(pen, A_REVERSE | A_BOLD, " PAUSED ");
     } else if (screen->shown) {
@@ -50,7 +52,7 @@ static void draw_share(struct pen *pen, const char *label, attr_t style, double 
 static void draw_title(const struct screen *screen)
 {
     const struct view *view = screen->shown;
-    bool has_badge = screen_is_stale(screen) || screen->is_paused;
+    bool has_badge = screen_is_stale(screen) || screen->is_paused || screen->is_past;
     struct pen status = pen_at(0);
     struct pen pen = pen_split(&status, COLS - (has_badge ? 23 : 16));
 
@@ -123,10 +125,24 @@ static int draw_notes(const struct view *view, int y)
     return y + 1;
 }
 
+static int draw_moment(const struct screen *screen, int y)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    char time[LOCAL_TIME_SIZE];
+
+    if (screen->is_past && screen->shown)
+        buffer_format(&text, "%s, for %.0f s",
+                      format_local_time(screen->shown->earlier->time, time),
+                      screen->shown->seconds);
+    if (screen->remark.text[0])
+        buffer_format(&text, "%s%s", text.length > 0 ? ": " : "", screen->remark.text);
+    return draw_paragraph(y, TROUBLE_LINES, A_BOLD, buffer_text(&text));
+}
+
 int draw_header(const struct screen *screen)
 {
     const struct view *view = screen->shown;
-    int y = 1;
+    int y = draw_moment(screen, 1);
 
     draw_title(screen);
     for (enum pool pool = 0; view && pool < POOL_COUNT; pool++)

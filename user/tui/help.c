@@ -107,6 +107,13 @@ static void draw_filter(const struct screen *screen, struct pen *pen, const char
     draw_hint(pen, "Esc", "clear");
 }
 
+static const char *space_does(const struct screen *screen)
+{
+    if (screen->is_past)
+        return screen->journey.is_playing ? "pause" : "play";
+    return screen->is_paused ? "go on" : "pause";
+}
+
 void draw_key_line(struct screen *screen)
 {
     const struct listing *listing = screen_listing(screen);
@@ -124,7 +131,7 @@ void draw_key_line(struct screen *screen)
     }
     if (advice_page_is_open(&screen->advice)) {
         draw_hint(&pen, "Up Down PgUp PgDn", "scroll");
-        draw_hint(&pen, "Space", screen->is_paused ? "go on" : "pause");
+        draw_hint(&pen, "Space", space_does(screen));
         draw_hint(&pen, "Esc", "back");
         draw_hint(&pen, "q", "quit");
         return;
@@ -136,12 +143,22 @@ void draw_key_line(struct screen *screen)
         return;
     draw_hint(&pen, "?", "help");
     draw_hint(&pen, "q", "quit");
+    if (screen->is_past) {
+        draw_hint(&pen, "[ ]", "step");
+        draw_hint(&pen, "{ }", "minute");
+        draw_hint(&pen, "p n", "incident");
+        draw_hint(&pen, "Space", space_does(screen));
+        draw_hint(&pen, "e", "explain");
+        draw_hint(&pen, "L", "live");
+        return;
+    }
     draw_hint(&pen, "/", "filter");
     draw_hint(&pen, "<>", "sort");
     draw_hint(&pen, "Enter", "open");
     draw_hint(&pen, "e", "explain");
     draw_hint(&pen, "Tab", screen->subject == SUBJECT_PODS ? "culprits" : "pods");
-    draw_hint(&pen, "Space", screen->is_paused ? "go on" : "pause");
+    draw_hint(&pen, "Space", space_does(screen));
+    draw_hint(&pen, "[", "past");
     draw_hint(&pen, "d", "detail");
     draw_hint(&pen, "r", "reverse");
 }

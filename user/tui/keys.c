@@ -1,8 +1,10 @@
 #include "tui/keys.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "tui/layout.h"
 #include "tui/terminal.h"
 
@@ -126,12 +128,29 @@ static void toggle(struct screen *screen, int what)
 {
     if (what == TOGGLE_SUBJECT)
         screen_turn_to(screen, (screen->subject + 1) % SUBJECT_COUNT);
-    if (what == TOGGLE_PAUSE)
+    if (what == TOGGLE_PAUSE && screen->is_past)
+        screen_travel(screen, HEADING_NONE, 0);
+    else if (what == TOGGLE_PAUSE)
         screen_pause(screen, !screen->is_paused);
     screen->hides_detail ^= what == TOGGLE_DETAIL;
     screen->shows_help ^= what == TOGGLE_HELP;
     screen->has_quit ^= what == TOGGLE_QUIT;
     screen->help_scroll = 0;
+}
+
+/* By so many readings, or beyond 1 by so many seconds. */
+static void step_in_time(struct screen *screen, int steps)
+{
+    uint64_t length =
+        abs(steps) > 1 ? (uint64_t)abs(steps) * SECOND : MAX(screen->interval, SECOND);
+
+    screen_travel(screen, steps < 0 ? HEADING_BACK : HEADING_FORWARD, (int64_t)length);
+}
+
+/* With 0, to the present. */
+static void jump_in_time(struct screen *screen, int incidents)
+{
+    screen_travel(screen, incidents ? HEADING_INCIDENT : HEADING_PRESENT, incidents);
 }
 
 static void repaint(struct screen *screen, int unused)
@@ -167,7 +186,14 @@ const struct binding bindings[] = {
     {{'W'}, sort_by_initial, .argument = 'w'},
     {{'r'}, reverse, 0, "r", "reverse the order"},
     {{'d'}, toggle, TOGGLE_DETAIL, "d", "hide or show the detail pane"},
-    {{' '}, toggle, TOGGLE_PAUSE, "Space", "pause or go on"},
+    {{' '}, toggle, TOGGLE_PAUSE, "Space", "pause or go on; in the past, play"},
+    {{'['}, step_in_time, -1, "[ ]", "go a reading back or forward in the agent's history"},
+    {{']'}, step_in_time, .argument = 1},
+    {{'{'}, step_in_time, -60, "{ }", "go a minute back or forward"},
+    {{'}'}, step_in_time, .argument = 60},
+    {{'p', 'N'}, jump_in_time, -1, "p n", "jump to the previous or the next incident"},
+    {{'n'}, jump_in_time, .argument = 1},
+    {{'L'}, jump_in_time, 0, "L", "return to the present"},
     {{CONTROL('l')}, repaint, 0, "Ctrl-L", "draw the screen again"},
     {{'?', KEY_F(1)}, toggle, TOGGLE_HELP, "? F1", "show this page"},
     {{'q', KEY_F(10)}, toggle, TOGGLE_QUIT, "q F10", "quit"},
@@ -224,7 +250,8 @@ static bool works_on_advice_page(const struct binding *binding)
 {
     if (binding && binding->act == toggle)
         return binding->argument != TOGGLE_SUBJECT && binding->argument != TOGGLE_DETAIL;
-    return scrolls(binding) || (binding && binding->act == repaint);
+    return scrolls(binding) ||
+           (binding && (binding->act == repaint || binding->act == step_in_time));
 }
 
 void screen_press(struct screen *screen, int key)
@@ -233,6 +260,7 @@ void screen_press(struct screen *screen, int key)
 
     if (key == KEY_RESIZE)
         return;
+    screen->remark.text[0] = '\0';
     if (screen->shows_help && !scrolls(binding))
         screen->shows_help = false;
     else if (advice_page_is_open(&screen->advice) && !works_on_advice_page(binding))

@@ -89,6 +89,13 @@ void listing_move(struct listing *listing, long lines)
     select_line(listing, shifted(listing->selected, lines, listing->count - 1));
 }
 
+void listing_choose(struct listing *listing, const struct name *group)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        if (listing->lines[i].depth == 0 && name_compare(listing->lines[i].row->name, group) == 0)
+            listing_move(listing, (long)i - (long)listing->selected);
+}
+
 void listing_turn_pages(struct listing *listing, long pages)
 {
     long lines = pages * (long)listing->page;

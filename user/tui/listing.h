@@ -65,6 +65,8 @@ void listing_free(struct listing *listing);
 const struct line *listing_selected(const struct listing *listing);
 /* Stops at either end. */
 void listing_move(struct listing *listing, long lines);
+/* Selects that pod or workload, if it is listed. */
+void listing_choose(struct listing *listing, const struct name *group);
 void listing_turn_pages(struct listing *listing, long pages);
 /* Closing a line that is not open closes the one that it is under. */
 void listing_open(struct listing *listing, bool open);

@@ -29,7 +29,7 @@ void screen_free(struct screen *screen)
     for (int subject = 0; subject < SUBJECT_COUNT; subject++)
         listing_free(&screen->listings[subject]);
     advice_page_close(&screen->advice);
-    history_free(&screen->history);
+    trends_free(&screen->trends);
     view_free(screen->shown);
     view_free(screen->held);
 }
@@ -44,19 +44,25 @@ void screen_turn_to(struct screen *screen, enum subject subject)
 
 void screen_pause(struct screen *screen, bool pause)
 {
-    screen->is_paused = pause && screen->shown;
+    screen->is_paused = pause && screen->shown && !screen->is_past;
     if (!screen->is_paused && screen->held) {
         view_free(screen->shown);
         screen->shown = TAKE(screen->held);
-        screen->shown_at = screen->heard_at;
+        screen->shown_at = screen->is_past ? screen->shown->later->time : screen->heard_at;
     }
     screen_turn_to(screen, screen->subject);
 }
 
 void screen_add_view(struct screen *screen, struct view *view)
 {
+    bool is_again = screen->is_past && view->later->time == screen->shown_at;
+
     screen->heard_at = monotonic_ns();
-    history_add(&screen->history, view, to_seconds(screen->heard_at));
+    if (screen->is_past && !is_again && view->earlier->time != screen->shown_at)
+        trends_free(&screen->trends);
+    if (!is_again)
+        trends_add(&screen->trends, view,
+                   to_seconds(screen->is_past ? view->later->time : screen->heard_at));
     view_free(screen->held);
     screen->held = view;
     screen_pause(screen, screen->is_paused);
@@ -71,9 +77,56 @@ void screen_add_window(struct screen *screen, struct view *window)
         advice_page_add_window(&screen->advice, window);
 }
 
+void screen_arrive(struct screen *screen, bool is_past, unsigned ticket, bool has_halted,
+                   const char *remark)
+{
+    if (is_past != screen->is_past) {
+        trends_free(&screen->trends);
+        view_release(&screen->advice.window);
+        view_release(&screen->held);
+        screen->heard_at = monotonic_ns();
+        screen->is_paused = false;
+    }
+    screen->is_past = is_past;
+    screen->arrived = ticket;
+    if (ticket == screen->journey.ticket && (has_halted || !is_past))
+        screen->journey.is_playing = false;
+    if (remark[0])
+        fail(&screen->remark, 0, "%s", remark);
+}
+
+/* Keys can come faster than views, so a wish that is still under way is added to. */
+void screen_travel(struct screen *screen, enum heading heading, int64_t by)
+{
+    struct journey *journey = &screen->journey;
+    bool is_under_way = screen->arrived != journey->ticket && journey->heading != HEADING_NONE &&
+                        journey->heading != HEADING_PRESENT;
+    const struct view *shown = screen->shown;
+
+    if (!shown)
+        return;
+    if (!is_under_way)
+        *journey = (struct journey){journey->ticket, .time = shown->earlier->time,
+                                    .is_playing = journey->is_playing};
+    journey->ticket++;
+    if (heading == HEADING_NONE) {
+        journey->is_playing = !journey->is_playing;
+        return;
+    }
+    journey->heading = heading;
+    journey->is_playing = false;
+    if (heading == HEADING_INCIDENT)
+        journey->incidents += (int)by;
+    else if (heading == HEADING_BACK)
+        journey->time = counter_gain((uint64_t)by, journey->time);
+    else
+        journey->time = MAX(journey->time + (uint64_t)by, shown->later->time);
+}
+
 bool screen_is_stale(const struct screen *screen)
 {
-    return screen->trouble.text[0] || monotonic_ns() - screen->heard_at > screen->interval + GRACE;
+    return !screen->is_past && (screen->trouble.text[0] ||
+                                monotonic_ns() - screen->heard_at > screen->interval + GRACE);
 }
 
 static void draw_readings(struct screen *screen)

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/journey.h"
 #include "tui/advice_page.h"
-#include "tui/history.h"
 #include "tui/listing.h"
+#include "tui/trends.h"
 
 #define MAX_FILTER_BYTES 256
 
@@ -12,11 +13,16 @@ struct screen {
     uint64_t interval;
     const struct verdict_rule *rule;
     struct view *shown;
-    uint64_t shown_at;    /* by monotonic_ns() */
+    uint64_t shown_at;    /* by monotonic_ns(), or in the past its own time */
     struct view *held;    /* the newest, while paused */
     uint64_t heard_at;    /* when the newest came, or the screen opened */
     struct error trouble; /* why none has come since, or empty */
-    struct history history;
+    struct trends trends;
+
+    bool is_past;
+    struct journey journey;
+    unsigned arrived;    /* the ticket of the last journey that is over */
+    struct error remark; /* on that, until the next key */
 
     struct listing listings[SUBJECT_COUNT]; /* only the subject's is kept up to date */
     enum subject subject;
@@ -40,6 +46,11 @@ void screen_add_view(struct screen *screen, struct view *view);
 void screen_add_window(struct screen *screen, struct view *window);
 void screen_turn_to(struct screen *screen, enum subject subject);
 void screen_pause(struct screen *screen, bool pause);
+/* Call it before the views that come with the same news. `remark` may be empty. */
+void screen_arrive(struct screen *screen, bool is_past, unsigned ticket, bool has_halted,
+                   const char *remark);
+/* Asks to go by a length of time, or with HEADING_INCIDENT by a number of incidents. */
+void screen_travel(struct screen *screen, enum heading heading, int64_t by);
 /* Whether a reading has failed, or is overdue. */
 bool screen_is_stale(const struct screen *screen);
 

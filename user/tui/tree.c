@@ -83,7 +83,7 @@ static void add_step(const struct line *line, struct buffer *key)
         buffer_format(key, "%c%s%c%u", TASK_STEP, line->task->text, '\0', line->task->twin);
     } else {
         buffer_format(key, "%c", WORKLOAD_STEP);
-        format_name_key(line->row->name, key);
+        name_key(line->row->name, key);
     }
     buffer_append(key, "", 1);
 }

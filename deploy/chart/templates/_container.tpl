@@ -23,6 +23,13 @@
 {{- fail "agent.traces is token, so token.secretName is needed" }}
 {{- end }}
 - --traces={{ .Values.agent.traces | default (ternary "none" "local" .Values.hostNetwork) }}
+{{- with include "stallsplit.history" . | fromYaml }}
+- --history-dir=/var/lib/stallsplit
+- --history-size={{ .mebibytes }}M
+{{- end }}
+{{- range .Values.agent.tenants }}
+- {{ printf "--tenant=%s" . | quote }}
+{{- end }}
 {{- if .Values.tls.secretName }}
 - --tls-cert-file=/etc/stallsplit/tls/tls.crt
 - --tls-key-file=/etc/stallsplit/tls/tls.key
@@ -35,6 +42,16 @@
 {{- end }}
 {{- end -}}
 
+{{/* Empty if it is off. Values that are reused from an older release have no `history`. */}}
+{{- define "stallsplit.history" -}}
+{{- $history := .Values.history | default dict }}
+{{- if dig "enabled" true $history }}
+{{- $size := dig "size" "256Mi" $history }}
+mebibytes: {{ mul (regexFind "[0-9]+" $size) (ternary 1024 1 (hasSuffix "Gi" $size)) }}
+hostPath: {{ dig "hostPath" "" $history | quote }}
+{{- end }}
+{{- end -}}
+
 {{/* Under kubectl exec the other commands read this agent, rather than load the programs again. */}}
 {{- define "stallsplit.env" -}}
 - name: NODE_NAME
@@ -42,7 +59,7 @@
     fieldRef:
       fieldPath: spec.nodeName
 {{- $host := ternary .Values.tls.serverName "127.0.0.1" (ne .Values.tls.secretName "") }}
-{{- range list "TOP" "EXPLAIN" "TRACE" "CHECK" }}
+{{- range list "TOP" "EXPLAIN" "TRACE" "INCIDENTS" "EXPORT" "CHECK" }}
 - name: STALLSPLIT_{{ . }}_URL
   value: {{ include "stallsplit.scheme" $ }}://{{ $host }}:{{ int $.Values.port }}
 {{- if $.Values.tls.secretName }}

@@ -77,6 +77,10 @@ spec:
             - name: container-logs
               mountPath: /var/log/containers
               readOnly: true
+            {{- if include "stallsplit.history" . }}
+            - name: history
+              mountPath: /var/lib/stallsplit
+            {{- end }}
             {{- range $name := list "tls" "token" }}
             {{- if (get $.Values $name).secretName }}
             - name: {{ $name }}
@@ -93,6 +97,18 @@ spec:
           hostPath:
             path: {{ quote .Values.hostPaths.containerLogs }}
             type: Directory
+        {{- with include "stallsplit.history" . | fromYaml }}
+        - name: history
+          {{- if .hostPath }}
+          hostPath:
+            path: {{ quote .hostPath }}
+            type: DirectoryOrCreate
+          {{- else }}
+          {{- /* The kubelet evicts a pod that passes this, so it has room for a file set aside. */}}
+          emptyDir:
+            sizeLimit: {{ add (mul 2 .mebibytes) 16 }}Mi
+          {{- end }}
+        {{- end }}
         {{- with .Values.tls.secretName }}
         - name: tls
           secret:

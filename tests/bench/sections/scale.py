@@ -4,7 +4,7 @@ import os
 import re
 import time
 
-from harness import BINARY
+from harness import BINARY, wait_for
 from harness.footprint import Footprint
 
 from ..crowds import scrape_seconds
@@ -14,7 +14,7 @@ CONTAINERS = 1000
 
 
 def run(node, options):
-    agent = node.agent()
+    agent = node.agent("--history-dir", str(node.folder / "history"))
     # They wake at random moments and get in each other's way, so the agent has blame to keep.
     containers = [node.pod(f"team-{n % 20}", f"pod-{n}").container() for n in range(CONTAINERS)]
     for container in containers:
@@ -32,6 +32,12 @@ def run(node, options):
     print(f"series: {sum(series.values()) / CONTAINERS:.1f} a pod on average")
     print_target("the most series of a pod", max(series.values()), 16)
     print_losses(agent.scrape())
+
+    wait_for("history to fill its memory", lambda: "reached its cap" in agent.process.stderr
+             or agent.scrape().total("history_seconds", place="memory") >= 600, 700, every=5)
+    footprint = Footprint.of(agent.process.pid)
+    print(f"in memory: {agent.scrape().total('history_seconds', place='memory'):.0f} s")
+    print_target("with history full", footprint.total, 64, " MiB")
 
     maps = node.spawn([os.path.join(os.path.dirname(BINARY), "bench/maps"), "256"])
     maps.await_output("ready")

@@ -98,7 +98,8 @@ static struct contest contest_for(const struct snapshot *snapshot, const struct 
             continue;
         for (; place > 0 && rivals[place - 1].share < (double)blame->total; place--)
             rivals[place] = rivals[place - 1];
-        rivals[place] = (struct rival){&blame->culprit, (double)blame->total, false};
+        rivals[place] =
+            (struct rival){&snapshot->culprits[blame->culprit], (double)blame->total, false};
         count = MIN(count + 1, MOST_RIVALS);
     }
     for (size_t i = 0; i < count; i++)

@@ -58,8 +58,11 @@ static void show(struct registry *registry, struct account *account)
 {
     if (account->serial != 0)
         return;
-    if (account->group->series_count++ == 0)
+    if (account->group->series_count++ == 0) {
         account->group->serial = enlist(registry, &registry->shown_groups, account->group);
+        account->group->born = registry->reading;
+    }
+    account->born = registry->reading;
     account->serial = enlist(registry, &registry->shown_accounts, account);
     account->is_lingering = account->was_refused = false;
 }
@@ -124,8 +127,9 @@ static void follow_life(struct registry *registry, struct account *account)
     } else if (!account->is_lingering) {
         account->is_lingering = true;
         account->lingering_since = registry->now;
+        account->ended = registry->reading;
     }
-    if (account->is_lingering &&
+    if (account->is_lingering && !is_unscraped(registry, account->ended) &&
         registry->now - account->lingering_since >= registry->options.linger)
         hide(registry, account);
 }
@@ -160,7 +164,7 @@ void group_free(struct group_account *group)
 void accounts_unmark(struct registry *registry)
 {
     TABLE_FOR_EACH(struct group_account, group, &registry->groups) {
-        group->is_used = false;
+        group->is_used = group->is_culprit = false;
         TABLE_FOR_EACH(struct account, account, &group->accounts) {
             account->current = NULL;
             account->is_used = false;
@@ -182,11 +186,14 @@ static void sweep_account(struct registry *registry, struct account *account)
 
 void accounts_sweep(struct registry *registry)
 {
+    size_t culprits = 0;
     size_t index = 0;
 
     TABLE_FOR_EACH(struct group_account, group, &registry->groups) {
         if (group == registry->other->group)
             continue;
+        if (group->is_culprit)
+            group->culprit_index = culprits++;
         TABLE_FOR_EACH(struct account, account, &group->accounts)
             sweep_account(registry, account);
         if (!group->is_used && group->accounts.count == 0) {

@@ -67,8 +67,8 @@ static struct group_account *group_of(const struct member *culprit)
     return culprit->account->group;
 }
 
-/* The series of a culprit without a name is `_other` anyway, so only its rank has to wait. */
-static void hold_blame(struct registry *registry, struct member *culprit,
+/* Time that went to `_other` could never move to the culprit's series. False: there is no room. */
+static bool hold_blame(struct registry *registry, struct member *culprit,
                        const struct charge *charge)
 {
     struct table *held = &culprit->held_blame;
@@ -80,6 +80,7 @@ static void hold_blame(struct registry *registry, struct member *culprit,
     }
     if (ns)
         *ns += charge->ns;
+    return ns;
 }
 
 static void book_contention(struct registry *registry, const struct member *member,
@@ -93,9 +94,8 @@ static void book_contention(struct registry *registry, const struct member *memb
     /* Blame adds up to the contention that can be seen. */
     if (source == SOURCE_SELF || account->serial == 0)
         return;
-    blame_add(registry, account->group, group, charge->ns);
-    if (culprit && !group)
-        hold_blame(registry, culprit, charge);
+    if (!culprit || group || !hold_blame(registry, culprit, charge))
+        blame_add(registry, account->group, group, charge->ns);
 }
 
 static void add_waits(struct histogram *histogram, const struct charge *charge)
@@ -223,8 +223,10 @@ static void release_blame(struct registry *registry, struct member *culprit)
         const struct member *victim = member_of(registry, *(const uint64_t *)table_key(ns));
         const struct account *account = victim ? victim->account : registry->other;
 
+        if (account && account->was_refused)
+            account = registry->other;
         if (account && account->serial != 0)
-            blame_add_late(registry, account->group, culprit->account->group, *ns);
+            blame_add(registry, account->group, culprit->account->group, *ns);
     }
     registry->held_pairs -= culprit->held_blame.count;
     table_free(&culprit->held_blame);

@@ -13,6 +13,7 @@ static const char *const loss_names[LOSS_COUNT] = {
     [LOSS_MAX_WORKLOADS] = "max_workloads",
     [LOSS_UNKNOWN_CGROUP] = "unknown_cgroup",
     [LOSS_OUTSIDE_ROOT] = "outside_cgroup_root",
+    [LOSS_UNSCRAPED_BLAME] = "unscraped_blame",
 };
 
 static void describe_settings(const struct registry *registry, const struct account *account,
@@ -45,9 +46,11 @@ static struct workload describe_account(const struct registry *registry,
         .name = name_new(name->namespace, name->pod, table_key(account), name->cgroup),
         .serial = account->serial,
         .group = account->group->index,
+        .born = account->born,
         .kind = account->kind,
         .qos = account->qos,
         .uid = copy_text(account->uid),
+        .container_id = account->last_id[0] ? copy_text(account->last_id) : NULL,
         .alive = member || account == registry->other,
         .times = account->times,
         .inflicted = account->inflicted,
@@ -70,6 +73,7 @@ static struct group describe_group(const struct group_account *group)
     return (struct group){
         .name = name_copy(&group->name),
         .serial = group->serial,
+        .born = group->born,
         .contention_latency = group->contention_latency,
         .throttled_latency = group->throttled_latency,
     };
@@ -78,6 +82,7 @@ static struct group describe_group(const struct group_account *group)
 void registry_describe(const struct registry *registry, struct snapshot *snapshot)
 {
     snapshot->has_rhythm = true;
+    snapshot->reading = registry->reading - 1;
     snapshot->workloads = allocate(registry->shown_accounts.count, sizeof(struct workload));
     TABLE_FOR_EACH(struct account *, shown, &registry->shown_accounts)
         snapshot->workloads[snapshot->workload_count++] = describe_account(registry, *shown);
@@ -88,7 +93,7 @@ void registry_describe(const struct registry *registry, struct snapshot *snapsho
     memcpy(snapshot->node.pools, registry->pools.usage, sizeof(snapshot->node.pools));
     for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
         *APPEND(snapshot->lost_events, snapshot->lost_event_count) =
-            (struct named_count){copy_text(loss_names[loss]), registry->losses[loss]};
+            (struct named_count){copy_text(loss_names[loss]), .value = registry->losses[loss]};
 }
 
 static struct level level_of(const struct cgroup *cgroup, size_t parent)
@@ -144,6 +149,9 @@ void registry_describe_blame(const struct registry *registry, struct snapshot *s
 {
     TABLE_FOR_EACH(struct group_account *, shown, &registry->shown_groups)
         blame_describe(*shown, &snapshot->groups[(*shown)->index]);
+    TABLE_FOR_EACH(struct group_account, group, &registry->groups)
+        if (group->is_culprit)
+            *APPEND(snapshot->culprits, snapshot->culprit_count) = name_copy(&group->name);
     describe_levels(registry, snapshot);
 }
 

@@ -12,6 +12,7 @@
 struct namespace_account {
     uint64_t inflicted;
     uint64_t last_used;
+    uint64_t born;
 };
 
 static struct namespace_account *use(struct registry *registry, const char *name)
@@ -19,6 +20,8 @@ static struct namespace_account *use(struct registry *registry, const char *name
     struct namespace_account *account =
         table_ensure(&registry->namespaces, name, strlen(name), sizeof(*account));
 
+    if (!account->born)
+        account->born = registry->reading;
     account->last_used = registry->now;
     return account;
 }
@@ -49,5 +52,5 @@ void namespaces_describe(const struct registry *registry, struct snapshot *snaps
 {
     TABLE_FOR_EACH(struct namespace_account, account, &registry->namespaces)
         *APPEND(snapshot->namespace_inflicted, snapshot->namespace_count) =
-            (struct named_count){copy_text(table_key(account)), account->inflicted};
+            (struct named_count){copy_text(table_key(account)), account->inflicted, account->born};
 }

@@ -167,6 +167,8 @@ static void take_identity(struct account *account, const struct member *member)
 
     account->kind = member->kind;
     account->qos = member->qos;
+    if (member->pod && member->container_id[0])
+        memcpy(account->last_id, member->container_id, sizeof(account->last_id));
     if (strcmp(account->uid, uid) != 0) {
         free(account->uid);
         account->uid = copy_text(uid);

@@ -110,15 +110,18 @@ struct pod {
 struct account {
     struct group_account *group;
     uint64_t serial; /* 0 while it has no series */
+    uint64_t born;   /* the reading in which it got that */
     enum kind kind;
     enum qos qos;
     char *uid;
-    char *container_id; /* if it is named after the first digits of one */
+    char *container_id;                    /* if it is named after the first digits of one */
+    char last_id[CONTAINER_ID_DIGITS + 1]; /* of its newest container in a pod, or empty */
     bool is_sandbox;
     bool wants_series;
     bool was_refused;
     bool is_lingering;
     uint64_t lingering_since;
+    uint64_t ended; /* the reading at that time */
 
     struct times times;
     uint64_t inflicted;
@@ -136,8 +139,12 @@ struct group_account {
     struct table accounts; /* by the `container` label */
     struct pod *owner;     /* of the pods with this name, the one that uses it */
     uint64_t serial;       /* 0 while none of its accounts has a series */
+    uint64_t born;
     size_t series_count;
-    size_t index; /* among the groups with a serial, as of the last advance */
+    /* As of the last advance. */
+    size_t index;         /* among the groups with a serial */
+    size_t culprit_index; /* among those that are anyone's culprit */
+    bool is_culprit;
 
     struct histogram contention_latency;
     struct histogram throttled_latency;
@@ -152,6 +159,7 @@ enum loss {
     LOSS_MAX_WORKLOADS,
     LOSS_UNKNOWN_CGROUP,
     LOSS_OUTSIDE_ROOT,
+    LOSS_UNSCRAPED_BLAME,
     LOSS_COUNT,
 };
 
@@ -159,8 +167,10 @@ struct registry {
     struct registry_options options;
     bool expects_links;
     struct quota outer_quota;
-    uint64_t now; /* of the last advance */
-    uint64_t age; /* from the first advance to the last */
+    uint64_t now;     /* of the last advance */
+    uint64_t age;     /* from the first advance to the last */
+    uint64_t reading; /* the one under way, which the next advance ends */
+    struct retention retention;
 
     struct table cgroups;    /* by id */
     struct table members;    /* by path, or in a pod by UID/ID */
@@ -182,6 +192,12 @@ struct registry {
     uint32_t last_group_number;
     uint64_t losses[LOSS_COUNT];
 };
+
+/* Whether a scraper may still lack what changed in that reading. */
+static inline bool is_unscraped(const struct registry *registry, uint64_t reading)
+{
+    return reading > registry->retention.scraped && registry->now < registry->retention.until;
+}
 
 /* cgroups.c */
 struct cgroup *cgroup_find(const struct registry *registry, uint64_t id);
@@ -231,9 +247,6 @@ void charges_mark(struct registry *registry);
 /* blame.c. A victim has a serial, and `group` is the culprit's: NULL if that is unknown. */
 void blame_add(struct registry *registry, struct group_account *victim, struct group_account *group,
                uint64_t ns);
-/* Names the culprit of time that was added without one. That moves no series. */
-void blame_add_late(struct registry *registry, struct group_account *victim,
-                    struct group_account *group, uint64_t ns);
 /* Ranks each victim's culprits, and marks their groups. */
 void blame_advance(struct registry *registry, uint64_t elapsed);
 void blame_clear(struct group_account *victim);

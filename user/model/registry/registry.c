@@ -9,6 +9,7 @@ struct registry *registry_new(const struct registry_options *options)
 
     registry->options = *options;
     registry->expects_links = true;
+    registry->reading = 1;
     /* Every path starts with a slash, so no cgroup can have this name. */
     registry->other = account_ensure(group_ensure(registry, "", "", OTHER_NAME), "");
     return registry;
@@ -39,6 +40,11 @@ void registry_free(struct registry *registry)
     free(registry);
 }
 
+void registry_retain(struct registry *registry, struct retention retention)
+{
+    registry->retention = retention;
+}
+
 void registry_advance(struct registry *registry, uint64_t now)
 {
     uint64_t elapsed = registry->now ? now - registry->now : 0;
@@ -57,4 +63,5 @@ void registry_advance(struct registry *registry, uint64_t now)
     accounts_sweep(registry);
     namespaces_sweep(registry);
     quotas_advance(registry, elapsed);
+    registry->reading++;
 }

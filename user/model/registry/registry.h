@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/cpu_list.h"
 #include "model/charge.h"
+#include "model/scrapers.h"
 #include "model/snapshot.h"
 #include "model/threads/place.h"
 
@@ -92,6 +93,9 @@ void registry_remove_link(struct registry *registry, const char *file_name, uint
 void registry_remove_all_links(struct registry *registry, uint64_t now);
 /* Without a links folder, no name is worth waiting for. At first, links are expected. */
 void registry_expect_links(struct registry *registry, bool are_expected);
+
+/* Series that end are kept for as long as this says. */
+void registry_retain(struct registry *registry, struct retention retention);
 
 void registry_charge(struct registry *registry, const struct charge *charge);
 /* Gives names, releases what was held back, and forgets what has expired. */

@@ -4,49 +4,6 @@
 
 #include "base/memory.h"
 
-static struct process_entry copy_process(const struct process_entry *process)
-{
-    struct process_entry copy = *process;
-
-    copy.name = copy_text(process->name);
-    copy.container = copy_text(process->container);
-    copy.threads = allocate(process->thread_count, sizeof(*copy.threads));
-    for (size_t i = 0; i < process->thread_count; i++) {
-        copy.threads[i] = process->threads[i];
-        copy.threads[i].name = copy_text(process->threads[i].name);
-    }
-    return copy;
-}
-
-static struct culprit_entry copy_culprit(const struct culprit_entry *culprit)
-{
-    struct culprit_entry copy = *culprit;
-
-    copy.name = name_copy(&culprit->name);
-    copy.processes = allocate(culprit->process_count, sizeof(*copy.processes));
-    for (size_t i = 0; i < culprit->process_count; i++) {
-        copy.processes[i] = culprit->processes[i];
-        copy.processes[i].name = copy_text(culprit->processes[i].name);
-    }
-    return copy;
-}
-
-struct thread_report *thread_report_copy(const struct thread_report *report)
-{
-    struct thread_report *copy = allocate(1, sizeof(*copy));
-
-    *copy = *report;
-    copy->timeline = NULL;
-    copy->bad_second = NULL;
-    copy->processes = allocate(report->process_count, sizeof(*copy->processes));
-    for (size_t i = 0; i < report->process_count; i++)
-        copy->processes[i] = copy_process(&report->processes[i]);
-    copy->culprits = allocate(report->culprit_count, sizeof(*copy->culprits));
-    for (size_t i = 0; i < report->culprit_count; i++)
-        copy->culprits[i] = copy_culprit(&report->culprits[i]);
-    return copy;
-}
-
 static void free_one(struct thread_report *report)
 {
     if (!report)

@@ -76,8 +76,8 @@ struct thread_report {
     struct thread_report *bad_second; /* the group's latest before the stretch, or NULL */
 };
 
-/* Without its timeline and its bad second. */
-struct thread_report *thread_report_copy(const struct thread_report *report);
+/* merge.c: adds the report of a later stretch. `*sum` may be NULL, and gets no timeline. */
+void thread_report_merge(struct thread_report **sum, const struct thread_report *more);
 /* Accepts NULL and half-built reports. */
 void thread_report_free(struct thread_report *report);
 /* For AUTO(). */

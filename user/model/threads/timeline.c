@@ -1,6 +1,7 @@
 #include "model/threads/timeline.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 const char *const thread_state_names[THREAD_STATE_COUNT] = {
     [THREAD_RUNNING] = "running",
@@ -40,4 +41,41 @@ uint64_t timeline_seen(const struct timeline *timeline)
     for (size_t i = 0; i < timeline->gap_count; i++)
         seen -= timeline->gaps[i].until - timeline->gaps[i].since;
     return seen;
+}
+
+static size_t count_spans(const struct timeline *timeline, struct gap stretch)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < timeline->span_count; i++)
+        count +=
+            timeline->spans[i].until > stretch.since && timeline->spans[i].since < stretch.until;
+    return count;
+}
+
+/* For a list of anything with `since` and `until`. */
+#define CLIP(items, count, stretch)                                                                \
+    do {                                                                                           \
+        size_t kept_ = 0;                                                                          \
+        for (size_t i_ = 0; i_ < (count); i_++) {                                                  \
+            (items)[kept_] = (items)[i_];                                                          \
+            (items)[kept_].since = MAX((items)[kept_].since, (stretch).since);                     \
+            (items)[kept_].until = MIN((items)[kept_].until, (stretch).until);                     \
+            kept_ += (items)[kept_].since < (items)[kept_].until;                                  \
+        }                                                                                          \
+        (count) = kept_;                                                                           \
+    } while (0)
+
+void timeline_shrink(struct timeline *timeline, uint64_t since, uint64_t until)
+{
+    struct gap kept = {timeline->since, timeline->until};
+
+    /* The stall itself stays whole, with a margin that shows it to be. */
+    for (int i = 0; i < 8 && count_spans(timeline, kept) > KEPT_SPANS; i++)
+        kept = (struct gap){since - (since - kept.since) / 2, until + (kept.until - until) / 2};
+    CLIP(timeline->spans, timeline->span_count, kept);
+    CLIP(timeline->throttlings, timeline->throttling_count, kept);
+    CLIP(timeline->gaps, timeline->gap_count, kept);
+    timeline->since = kept.since;
+    timeline->until = kept.until;
 }

@@ -63,5 +63,8 @@ void timeline_free(struct timeline *timeline);
 
 /* Whether what was seen begins or ends at that moment, so that a span there may be longer. */
 bool timeline_has_edge_at(const struct timeline *timeline, uint64_t time);
+/* If it has more than KEPT_SPANS, this cuts it down to a stretch around these two moments. */
+#define KEPT_SPANS 8192
+void timeline_shrink(struct timeline *timeline, uint64_t since, uint64_t until);
 /* Its length less the gaps, which must not overlap. */
 uint64_t timeline_seen(const struct timeline *timeline);

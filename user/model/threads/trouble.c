@@ -14,6 +14,10 @@ static int compare_losses(const void *first, const void *second)
     const struct group_trouble *a = first;
     const struct group_trouble *b = second;
 
+    if (a->is_urgent != b->is_urgent)
+        return b->is_urgent - a->is_urgent;
+    if (a->is_unseen != b->is_unseen)
+        return b->is_unseen - a->is_unseen;
     return (a->lost < b->lost) - (a->lost > b->lost);
 }
 
@@ -60,6 +64,25 @@ struct bad_second trouble_find(struct trouble *trouble, const struct snapshot *s
     free(trouble->totals);
     *trouble = (struct trouble){snapshot->uptime, totals, snapshot->group_count};
     return bad;
+}
+
+void bad_second_prefer(struct bad_second *bad, struct bad_second first)
+{
+    size_t count = first.count;
+
+    if (count == 0)
+        return;
+    qsort(first.groups, count, sizeof(*first.groups), compare_losses);
+    for (size_t i = 0; i < bad->count; i++) {
+        size_t known = 0;
+
+        while (known < count && first.groups[known].group != bad->groups[i].group)
+            known++;
+        if (known == count)
+            *APPEND(first.groups, first.count) = bad->groups[i];
+    }
+    free(bad->groups);
+    *bad = first;
 }
 
 void trouble_free(struct trouble *trouble)

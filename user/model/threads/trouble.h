@@ -7,6 +7,10 @@ struct group_trouble {
     uint64_t group; /* its serial */
     uint64_t lost;  /* throttled and in contention */
     uint64_t runnable;
+    /* Of a group in an incident. */
+    bool is_urgent; /* that has just begun, or got worse */
+    bool is_unseen; /* it has no processes yet */
+    bool wants_timeline;
 };
 
 struct trouble {
@@ -25,4 +29,6 @@ struct bad_second {
 
 /* It finds none until a second has passed since it last looked. */
 struct bad_second trouble_find(struct trouble *trouble, const struct snapshot *snapshot);
+/* Takes the groups of `first` over, and puts them before the others. */
+void bad_second_prefer(struct bad_second *bad, struct bad_second first);
 void trouble_free(struct trouble *trouble);

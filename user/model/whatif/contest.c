@@ -51,16 +51,6 @@ static size_t parting_of(const struct lineage *one, const struct lineage *other)
     return level;
 }
 
-static const struct workload *living_workload(const struct snapshot *snapshot,
-                                              const struct name *group)
-{
-    for (size_t i = 0; i < snapshot->workload_count; i++)
-        if (snapshot->workloads[i].alive &&
-            name_compare(&snapshot->groups[snapshot->workloads[i].group].name, group) == 0)
-            return &snapshot->workloads[i];
-    return NULL;
-}
-
 double shares_for_weight(double weight)
 {
     return ceil(LEAST_SHARES + (weight - 1) * (MOST_SHARES - LEAST_SHARES) / (MOST_WEIGHT - 1));
@@ -210,7 +200,7 @@ struct contest contest_of(const struct snapshot *snapshot, const struct workload
     if (own.count == 0 || own.weights[own.count - 1] <= 0)
         return contest;
     for (size_t i = 0; i < count && i < MOST_RIVALS && contest.lever != LEVER_NONE; i++) {
-        const struct workload *rival = living_workload(snapshot, rivals[i].name);
+        const struct workload *rival = snapshot_living(snapshot, rivals[i].name);
         struct lineage lineage;
 
         contest.stakes[i].share = rivals[i].is_real_time ? rivals[i].share : 0;

@@ -153,9 +153,9 @@ static void say_verdict(struct prose *prose, const struct advice *advice)
             advice->view->seconds);
     } else {
         say(prose,
-            " is fine, but was idle: it wanted next to no CPU over %.1f s. Ask again while it "
+            " is fine, but was idle: it wanted next to no CPU over %.1f s. Ask %s while it "
             "works, or with a longer --window.",
-            advice->view->seconds);
+            advice->view->seconds, advice->is_past ? "about a time" : "again");
     }
 }
 
@@ -173,7 +173,7 @@ void render_explanation(const struct advice *advice, unsigned width, struct buff
     if (advice->view->later->is_incomplete)
         say(&prose, "The figures are incomplete: %s", incomplete_in_full);
     end_paragraph(&prose);
-    if (advice->verdict == VERDICT_OK)
+    if (!say_incidents(&prose, advice) && advice->verdict == VERDICT_OK)
         say_bad_second(&prose, advice);
     say_findings(&prose, "Its", advice->subject->findings);
     say_details(&prose, advice);

@@ -45,6 +45,8 @@ void say_weight_choices(struct prose *prose, const struct advice *advice);
 /* contention.c */
 void say_culprits(struct prose *prose, const struct advice *advice);
 void say_contention(struct prose *prose, const struct advice *advice);
+/* past.c. Returns whether it told of one of its own. */
+bool say_incidents(struct prose *prose, const struct advice *advice);
 /* processes.c */
 void say_processes(struct prose *prose, const struct advice *advice);
 void say_bad_second(struct prose *prose, const struct advice *advice);

@@ -42,7 +42,7 @@ void usage_start(struct usage *usage, const struct programs *programs)
 static void add_loss(struct snapshot *snapshot, const char *reason, uint64_t count)
 {
     *APPEND(snapshot->lost_events, snapshot->lost_event_count) =
-        (struct named_count){copy_text(reason), count};
+        (struct named_count){copy_text(reason), .value = count};
 }
 
 void usage_describe(const struct usage *usage, const struct programs *programs,

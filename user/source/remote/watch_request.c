@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/duration.h"
-#include "source/remote/threads_parse.h"
+#include "format/threads_json.h"
 
 static const char *word_for(bool value)
 {

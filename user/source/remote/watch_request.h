@@ -3,7 +3,7 @@
 
 #include "model/threads/report.h"
 #include "model/threads/watch.h"
-#include "source/remote/client.h"
+#include "source/client/client.h"
 
 /* Has the errors of feed_watch(), and those of client_get() and threads_parse(). */
 int watch_request(struct client *client, const struct watch *watch, struct thread_report **report,

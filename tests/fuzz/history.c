@@ -1,0 +1,101 @@
+#include "format/sample.h"
+#include "fuzz.h"
+#include "model/lookup.h"
+#include "render/explanation/explanation.h"
+#include "render/incident_line.h"
+#include "render/incident_text.h"
+#include "source/history/archive.h"
+#include "source/history/store.h"
+
+#define MOST_STEPS 4
+#define RUN (1800000000 * SECOND)
+
+static void explain(struct snapshot *earlier, struct snapshot *later)
+{
+    AUTO(view_release) struct view *view = view_new(earlier, later, &default_verdict_rule);
+
+    for (size_t i = 0; view && i < view->group_count && i < MOST_STEPS; i++) {
+        AUTO(advice_free)
+        struct advice advice = advice_new(view, &view->groups[i].sum, &default_verdict_rule);
+        AUTO_BUFFER struct buffer text = {0};
+
+        render_explanation(&advice, 80, &text);
+        REQUIRE(!strchr(buffer_text(&text), '\033'));
+    }
+}
+
+static void read_incidents(struct archive *archive)
+{
+    AUTO(incidents_free) struct incidents incidents = {0};
+    AUTO(lookup_free) struct lookup found = {0};
+    AUTO(roll_free) struct roll roll = {0};
+    struct error error;
+
+    archive_incidents(archive, 0, END_OF_TIME, true, &incidents, &error);
+    for (size_t i = 0; i < incidents.count; i++) {
+        AUTO_BUFFER struct buffer text = {0};
+        struct timeline *timeline = NULL;
+
+        render_incident(&incidents.items[i], 80, &text);
+        put_incident(&(struct json_writer){.out = &text}, &incidents.items[i]);
+        REQUIRE(!strchr(text.data, '\033'));
+        archive_timeline(archive, &incidents.items[i], &timeline, &error);
+        timeline_free(timeline);
+    }
+    if (archive_roll(archive, &incidents, &roll, &error) == 0)
+        found = lookup_name(roll.names, "cart");
+}
+
+static void read_all(struct store *store)
+{
+    AUTO(archive_release)
+    struct archive *archive = archive_new((struct history_source){store_select, NULL, store});
+    AUTO(neighbors_free) struct neighbors found = {0};
+    struct error error;
+    uint64_t time = 0;
+
+    for (int step = 0;
+         step < MOST_STEPS && archive_seek(archive, time, &found, &error) == 0 && found.after;
+         step++) {
+        if (found.before)
+            explain(found.before, found.after);
+        REQUIRE(found.after->time > time);
+        time = found.after->time;
+    }
+    read_incidents(archive);
+}
+
+/* Chance would never get past zlib's checksum. So other input is the content of entries. */
+static void read_unpacked(const struct buffer *content)
+{
+    AUTO(store_release) struct store *store = store_new();
+    AUTO(snapshot_release) struct snapshot *key = NULL;
+    AUTO(snapshot_release) struct snapshot *step = NULL;
+    AUTO(entry_free) struct entry entry = {.run = RUN};
+    struct error error;
+    size_t offset = 0;
+
+    key = sample_read(NULL, content, &offset);
+    step = key ? sample_read(key, content, &offset) : NULL;
+    if (step)
+        explain(key, step);
+    entry_pack(&entry, content);
+    entry.kind = content->length % 2 ? ENTRY_INCIDENT : ENTRY_ENDING;
+    store_put(store, &entry, &error);
+    read_all(store);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct store *store = NULL;
+    struct error error;
+
+    buffer_append(&bytes, data, size);
+    if (store_open_bytes(&bytes, &store, &error) == 0)
+        read_all(store);
+    else
+        read_unpacked(&bytes);
+    store_close(store);
+    return 0;
+}

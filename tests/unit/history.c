@@ -1,0 +1,245 @@
+#include <errno.h>
+
+#include "format/sample.h"
+#include "made_node.h"
+#include "model/view.h"
+#include "sample.h"
+#include "source/history/excerpt.h"
+#include "unit.h"
+
+#define START (1800000000 * SECOND)
+#define MINUTE (60 * SECOND)
+
+struct rig {
+    struct made_node node;
+    struct keeper *keeper;
+    struct archive *archive;
+    struct incidents incidents;
+    struct error error;
+};
+
+static struct rig rig_new(struct made_node node, size_t memory_bytes)
+{
+    struct rig rig = {.node = node};
+
+    rig.node.time = START;
+    rig.keeper = keeper_new(&(struct keeper_options){.memory_bytes = memory_bytes});
+    rig.archive = archive_new((struct history_source){keeper_select, NULL, rig.keeper});
+    return rig;
+}
+
+static void rig_free(struct rig *rig)
+{
+    incidents_free(&rig->incidents);
+    archive_close(rig->archive);
+    keeper_stop(rig->keeper);
+    made_node_free(&rig->node);
+}
+
+static size_t find_incidents(struct rig *rig)
+{
+    incidents_free(&rig->incidents);
+    CHECK_INT(archive_incidents(rig->archive, 0, END_OF_TIME, true, &rig->incidents, &rig->error),
+              0);
+    return rig->incidents.count;
+}
+
+/* The view between the samples around that moment. NULL in a gap. */
+static struct view *view_at(struct archive *archive, uint64_t time)
+{
+    AUTO(neighbors_free) struct neighbors found = {0};
+    struct error error;
+
+    CHECK_INT(archive_seek(archive, time, &found, &error), 0);
+    CHECK(found.before && found.after && found.before->time <= time && found.after->time > time);
+    return view_new(found.before, found.after, &default_verdict_rule);
+}
+
+static double step_at(struct archive *archive, uint64_t time)
+{
+    AUTO(view_release) struct view *view = view_at(archive, time);
+
+    return view->seconds;
+}
+
+static int start_at(struct rig *rig, uint64_t time)
+{
+    AUTO(snapshot_release) struct snapshot *snapshot = NULL;
+
+    return archive_start_at(rig->archive, time, 0, &snapshot, &rig->error);
+}
+
+static bool stalls_once(unsigned pod, uint64_t second)
+{
+    return pod == 2 && second >= 100 && second < 104;
+}
+
+TEST(history_gives_back_each_second)
+{
+    AUTO(rig_free)
+    struct rig rig = rig_new((struct made_node){.pods = 12, .stalls = stalls_once}, MEMORY_BYTES);
+
+    made_run(&rig.node, rig.keeper, 200);
+    for (uint64_t second = 198; second > 0; second--) {
+        AUTO(view_release) struct view *view = view_at(rig.archive, START + second * SECOND);
+        const struct row *row = &view->workloads[2];
+
+        CHECK_NEAR(view->seconds, 1, 1e-9);
+        CHECK_NEAR(row->rates.running, 0.003, 2e-6);
+        CHECK_NEAR(rates_contention(&row->rates), stalls_once(2, second) ? 0.9015 : 0.0015, 2e-6);
+        CHECK_INT(row->severity == SEVERITY_HIGH, stalls_once(2, second));
+    }
+    CHECK_INT(find_incidents(&rig), 1);
+    CHECK_INT(rig.incidents.items[0].since, START + 100 * SECOND);
+    CHECK_INT(rig.incidents.items[0].until, START + 104 * SECOND);
+    CHECK_NEAR(to_seconds(incident_lost(rig.incidents.items)), 4 * 0.9015, 1e-6);
+    CHECK_TEXT(rig.incidents.items[0].culprits[0].name.pod, "p3");
+    CHECK_NEAR(rig.incidents.items[0].settings.containers[0].limit_cores, 0.5, 0);
+}
+
+TEST(history_samples_keep_unrelated_snapshots)
+{
+    for (unsigned seed = 0; seed < 200; seed++) {
+        AUTO(snapshot_release) struct snapshot *one = sample_random(seed);
+        AUTO(snapshot_release) struct snapshot *other = sample_random(seed + 1000);
+        AUTO(snapshot_release) struct snapshot *first = NULL;
+        AUTO(snapshot_release) struct snapshot *second = NULL;
+        AUTO_BUFFER struct buffer bytes = {0};
+        size_t offset = 0;
+
+        sample_write(NULL, one, &bytes);
+        sample_write(one, other, &bytes);
+        first = sample_read(NULL, &bytes, &offset);
+        second = sample_read(first, &bytes, &offset);
+        CHECK(second && offset == bytes.length);
+        CHECK_INT(second->workload_count, other->workload_count);
+        for (size_t i = 0; i < other->workload_count; i++) {
+            CHECK_INT(name_compare(&second->workloads[i].name, &other->workloads[i].name), 0);
+            CHECK(limits_equal(&second->workloads[i].limit, &other->workloads[i].limit));
+            CHECK_NEAR(to_seconds(times_runnable(&second->workloads[i].times)),
+                       to_seconds(times_runnable(&other->workloads[i].times)), 1e-5);
+        }
+    }
+}
+
+TEST(history_in_memory_is_ten_minutes_or_says_why_not)
+{
+    AUTO(rig_free)
+    struct rig roomy = rig_new((struct made_node){.pods = 10, .has_noise = true}, MEMORY_BYTES);
+    AUTO(rig_free)
+    struct rig tight = rig_new((struct made_node){.pods = 10, .has_noise = true}, 128 << 10);
+
+    made_run(&roomy.node, roomy.keeper, 1000);
+    made_run(&tight.node, tight.keeper, 1000);
+    CHECK_INT(start_at(&roomy, START + 400 * SECOND), 0);
+    CHECK_INT(start_at(&roomy, START + 270 * SECOND), -ENODATA);
+    CHECK_CONTAINS(roomy.error.text, "only the last 10 minutes");
+    CHECK(keeper_status(tight.keeper).memory.bytes <= 128 << 10);
+    CHECK_INT(start_at(&tight, START + 990 * SECOND), 0);
+    CHECK_INT(start_at(&tight, START + 400 * SECOND), -ENODATA);
+    CHECK_CONTAINS(tight.error.text, "cap on memory");
+}
+
+/* Pod 0 always, pod 1 for 2 s in every 20, and pod 2 once. */
+static bool stalls_in_three_ways(unsigned pod, uint64_t second)
+{
+    return pod == 0 || (pod == 1 && second % 20 < 2) || stalls_once(pod, second);
+}
+
+TEST(history_has_few_incidents_for_a_pod_that_keeps_stalling)
+{
+    AUTO(rig_free)
+    struct rig rig =
+        rig_new((struct made_node){.pods = 10, .stalls = stalls_in_three_ways}, MEMORY_BYTES);
+    unsigned counts[3] = {0};
+
+    made_run(&rig.node, rig.keeper, 3600);
+    find_incidents(&rig);
+    for (size_t i = 0; i < rig.incidents.count; i++)
+        counts[rig.incidents.items[i].name.pod[1] - '0']++;
+    CHECK(counts[0] == 1 && counts[1] == 2 && counts[2] == 1);
+    CHECK(rig.incidents.items[0].is_ongoing);
+    CHECK_NEAR(to_seconds(incident_lost(rig.incidents.items)), 3599 * 0.9005, 1e-3);
+}
+
+TEST(history_survives_steps_of_the_clock)
+{
+    AUTO(rig_free) struct rig rig = rig_new((struct made_node){.pods = 10}, MEMORY_BYTES);
+
+    made_run(&rig.node, rig.keeper, 100);
+    rig.node.time += 60 * MINUTE;
+    made_run(&rig.node, rig.keeper, 100);
+    CHECK_INT(start_at(&rig, START + 30 * MINUTE), -ENODATA);
+    CHECK_CONTAINS(rig.error.text, "which the clock skipped");
+    rig.node.time -= 50 * SECOND;
+    made_run(&rig.node, rig.keeper, 100);
+    for (uint64_t second = 101; second < 248; second++) {
+        AUTO(view_release)
+        struct view *view = view_at(rig.archive, START + 60 * MINUTE + second * SECOND);
+
+        CHECK_NEAR(view->workloads[4].rates.running, 0.005, 2e-6);
+    }
+}
+
+static bool stalls_for_ten_minutes(unsigned pod, uint64_t second)
+{
+    return second >= 7230 && second < 7830 && pod == 1;
+}
+
+TEST(history_thins_all_but_the_last_hour_and_incidents)
+{
+    AUTO(made_node_free) struct made_node node = {9, true, stalls_for_ten_minutes, .time = START};
+    AUTO(store_release) struct store *store = store_new();
+    AUTO(archive_release)
+    struct archive *archive = archive_new((struct history_source){store_select, NULL, store});
+    struct error error;
+
+    CHECK_INT(made_fill(&node, store, 5 << 20, 360, &error), 0);
+    CHECK(store_bytes(store) <= 5 << 20);
+    CHECK_NEAR(step_at(archive, START + 10 * SECOND), 60, 0);
+    CHECK_NEAR(step_at(archive, START + 7231 * SECOND), 1, 0);
+    CHECK_NEAR(step_at(archive, START + 7289 * SECOND), 1, 0);
+    CHECK_NEAR(step_at(archive, START + 9000 * SECOND), 60, 0);
+    for (uint64_t minute = 300; minute < 360; minute++)
+        CHECK_NEAR(step_at(archive, START + minute * MINUTE), 1, 0);
+}
+
+static bool stalls_in_turn(unsigned pod, uint64_t second)
+{
+    return pod == 2 ? stalls_once(pod, second) : pod == 1 && second % 500 == 0;
+}
+
+TEST(history_keeps_one_pods_incident_among_many_of_another)
+{
+    AUTO(rig_free)
+    struct rig rig = rig_new((struct made_node){.pods = 9, .stalls = stalls_in_turn}, 16 << 10);
+
+    made_run(&rig.node, rig.keeper, 10000);
+    CHECK(find_incidents(&rig) < 12);
+    CHECK_TEXT(rig.incidents.items[0].name.pod, "p2");
+}
+
+TEST(history_of_two_runs_has_a_gap_that_an_export_keeps)
+{
+    AUTO(made_node_free) struct made_node first = {.pods = 9, .time = START};
+    AUTO(made_node_free) struct made_node second = {.pods = 9, .time = START + 1000000 * MINUTE};
+    AUTO(store_release) struct store *store = store_new();
+    AUTO(store_release) struct store *copy = NULL;
+    AUTO(rig_free)
+    struct rig rig = {.archive = archive_new((struct history_source){store_select, NULL, store})};
+    struct export export = {.until = END_OF_TIME};
+    AUTO_BUFFER struct buffer bytes = {0};
+
+    CHECK_INT(made_fill(&first, store, SIZE_MAX / 2, 12, &rig.error), 0);
+    CHECK_INT(made_fill(&second, store, SIZE_MAX / 2, 12, &rig.error), 0);
+    CHECK_INT(excerpt_export(rig.archive, &export, &rig.error), 0);
+    bytes = export.bytes;
+    CHECK_INT(store_open_bytes(&bytes, &copy, &rig.error), 0);
+    archive_close(rig.archive);
+    rig.archive = archive_new((struct history_source){store_select, NULL, copy});
+    for (uint64_t time = 0; time < 719 * SECOND; time += 7 * SECOND)
+        CHECK(step_at(rig.archive, START + time) == 1 &&
+              step_at(rig.archive, START + 1000000 * MINUTE + time) == 1);
+    CHECK_INT(start_at(&rig, START + 20 * MINUTE), -ENODATA);
+    CHECK_CONTAINS(rig.error.text, "when no agent ran");
+}

@@ -1,0 +1,29 @@
+/* A busy node on a made-up clock, a sample a second, for tests and benchmarks of history. */
+#pragma once
+
+#include "source/history/keeper.h"
+#include "source/history/store.h"
+
+#define MADE_CULPRITS 8
+
+/* In each second, pod N runs for N + 1 ms and waits for half as long. Noise adds to both. */
+struct made_node {
+    unsigned pods;
+    bool has_noise;
+    /* Optional. In such a second a pod also waits 0.9 s behind the next, at severity `high`. */
+    bool (*stalls)(unsigned pod, uint64_t second);
+    uint64_t time; /* the wall clock at the next sample, which a test may step */
+
+    struct snapshot *last;
+    unsigned seed;
+};
+
+/* The node keeps it until the next. */
+struct snapshot *made_sample(struct made_node *node);
+void made_node_free(struct made_node *node);
+
+/* Gives the keeper so many samples. */
+void made_run(struct made_node *node, struct keeper *keeper, unsigned seconds);
+/* Runs for so many minutes into a store, which it thins as an agent would. */
+int made_fill(struct made_node *node, struct store *store, size_t most_bytes, unsigned minutes,
+              struct error *error);

@@ -1,0 +1,23 @@
+/* Moments on the wall clock, in nanoseconds since 1970, as people type and read them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#define TIMESTAMP_SIZE sizeof("2000-01-01T00:00:00Z")
+#define LOCAL_TIME_SIZE 48
+
+/*
+ * Takes the forms in docs/history.md. `10m ago` counts from `now`, and a time of day is the latest
+ * such up to `latest`. The error names the cause.
+ */
+int moment_parse(const char *text, uint64_t now, uint64_t latest, uint64_t *moment,
+                 struct error *error);
+/* Fits option_spec.check. */
+int moment_check(const char *text, struct error *error);
+
+/* Both write it to the second, and return `text`: RFC 3339 in UTC, or "2026-12-26 03:12:40 CET". */
+const char *format_timestamp(uint64_t ns, char text[static TIMESTAMP_SIZE]);
+const char *format_local_time(uint64_t ns, char text[static LOCAL_TIME_SIZE]);

@@ -1,0 +1,177 @@
+/* stallsplit export: a stretch of history in one file. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/moment.h"
+#include "cmd/output_file.h"
+#include "cmd/view_options.h"
+#include "source/history/excerpt.h"
+
+#define FIELD(name) offsetof(struct export_settings, name)
+#define EXPORT_TIMEOUT (30 * SECOND)
+
+struct export_settings {
+    const char *since;
+    const char *until;
+    const char *output;
+    bool timelines;
+    struct feed_options feed;
+};
+
+static const struct option_spec export_options[] = {
+    {.name = "since",
+     .type = OPTION_TEXT,
+     .offset = FIELD(since),
+     .placeholder = "TIME",
+     .help = "begin here, such as 03:00 or '1h ago' (default: with all that there is)",
+     .check = moment_check},
+    {.name = "until",
+     .type = OPTION_TEXT,
+     .offset = FIELD(until),
+     .placeholder = "TIME",
+     .help = "end here",
+     .check = moment_check},
+    {.name = "output",
+     .letter = 'o',
+     .type = OPTION_PATH,
+     .offset = FIELD(output),
+     .placeholder = "FILE",
+     .help = "write it here, or with - to standard output; by default to stallsplit-DATE-TIME.db"},
+    {.name = "timelines",
+     .offset = FIELD(timelines),
+     .help = "add the incidents' timelines, which are fine enough to show keystrokes"},
+    {0},
+};
+
+static bool report(const struct error *error)
+{
+    log_error("%s", error->text);
+    return false;
+}
+
+/* For standard output, a pipe or a device. */
+static bool export_to_stream(struct archive *archive, struct export *export, const char *path)
+{
+    struct error error;
+    bool is_written;
+    FILE *file;
+
+    if (excerpt_export(archive, export, &error) < 0)
+        return report(&error);
+    file = path ? fopen(path, "we") : stdout;
+    is_written = file && fwrite(export->bytes.data, export->bytes.length, 1, file) == 1;
+    if (!path)
+        return is_written && fflush(stdout) == 0;
+    return (file && fclose(file) == 0 && is_written) || output_fail(path);
+}
+
+/* An older file stays whole until the new one is. */
+static bool export_to_file(struct archive *archive, struct export *export, const char *path)
+{
+    AUTO_FREE char *target = realpath(path, NULL);
+    AUTO_FREE char *draft = format_text("%s.XXXXXX", target ? target : path);
+    int fd = mkostemp(draft, O_CLOEXEC);
+    struct error error;
+    bool is_written;
+
+    if (fd < 0)
+        return output_fail(path);
+    close(fd);
+    export->path = draft;
+    is_written = excerpt_export(archive, export, &error) == 0;
+    if (!is_written)
+        log_error("cannot export to '%s': %s", path, error.text);
+    else if (rename(draft, target ? target : path) < 0)
+        is_written = output_fail(path);
+    if (!is_written)
+        unlink(draft);
+    export->path = NULL;
+    return is_written;
+}
+
+static void describe(const struct archive *archive, const struct export *export, const char *path)
+{
+    static const char *const lacks[NOTE_COUNT] = {[NOTE_NO_NAMES] = "names no processes",
+                                                  [NOTE_NO_TIMELINES] = "has no timelines",
+                                                  [NOTE_UNREAD] = "is incomplete"};
+    char texts[2][LOCAL_TIME_SIZE];
+
+    for (enum note note = 0; note < NOTE_COUNT; note++)
+        if (lacks[note] && archive_note(archive, note) &&
+            (note != NOTE_NO_TIMELINES || export->has_timelines))
+            log_warning("the export %s: %s", lacks[note], archive_note(archive, note));
+    log_info("wrote %s to %s, with %zu incident%s, to %s",
+             format_local_time(export->since, texts[0]), format_local_time(export->until, texts[1]),
+             export->incident_count, export->incident_count == 1 ? "" : "s",
+             path ? path : "standard output");
+}
+
+static int read_stretch(const struct export_settings *settings, struct feed *feed,
+                        struct export *export, struct error *error)
+{
+    int result =
+        settings->since ? feed_parse_time(feed, settings->since, &export->since, error) : 0;
+
+    if (result == 0 && settings->until)
+        result = feed_parse_time(feed, settings->until, &export->until, error);
+    return result;
+}
+
+static int run_export(const struct invocation *invocation)
+{
+    struct export_settings *settings = invocation->settings;
+    AUTO_FREE char *path = output_path(settings->output, ".db");
+    struct export export = {0, END_OF_TIME, .has_timelines = settings->timelines};
+    AUTO(feed_release) struct feed *feed = NULL;
+    struct error error;
+    struct stat status;
+    bool is_done;
+    int refusal;
+
+    settings->feed.is_for_past = true;
+    settings->feed.remote.timeout = EXPORT_TIMEOUT;
+    refusal = settle_feed_options(invocation, &settings->feed);
+    if (refusal != 0)
+        return refusal;
+    if (!path && isatty(STDOUT_FILENO))
+        return usage_error(invocation->command, "the file is not text: redirect standard output");
+    if (path && output_is_source(path, settings->feed.from))
+        return usage_error(invocation->command, "--output would replace the history of --from");
+    if (path && !output_can_write(path))
+        return EXIT_FAILURE;
+    if (feed_open(&settings->feed, &feed, &error) < 0 ||
+        read_stretch(settings, feed, &export, &error) < 0) {
+        report(&error);
+        return EXIT_FAILURE;
+    }
+    if (export.until < export.since)
+        return usage_error(invocation->command, "--until is before --since");
+    is_done = !path || (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+                  ? export_to_stream(feed_archive(feed), &export, path)
+                  : export_to_file(feed_archive(feed), &export, path);
+    if (is_done)
+        describe(feed_archive(feed), &export, path);
+    buffer_free(&export.bytes);
+    return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "write a stretch of history to one file",
+    .description =
+        "Writes an agent's samples and incidents to a file that only its owner can read. The other "
+        "commands read it with --from, on any machine and without privilege. It has the names of "
+        "pods and processes, and without --timelines nothing finer than a second.",
+    .groups =
+        (const struct option_group[]){
+            {NULL, export_options, 0},
+            HISTORY_OPTION_GROUPS(struct export_settings, feed),
+            {0},
+        },
+    .settings_size = sizeof(struct export_settings),
+    .run = run_export,
+};

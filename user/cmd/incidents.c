@@ -1,0 +1,122 @@
+/* stallsplit incidents: the stalls that an agent has kept. */
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/moment.h"
+#include "cmd/inquiry.h"
+#include "cmd/view_options.h"
+#include "cmd/wanted.h"
+#include "render/incident_line.h"
+#include "render/incident_text.h"
+
+struct incidents_settings {
+    const char *since;
+    bool json;
+    struct feed_options feed;
+};
+
+static const struct option_spec incidents_options[] = {
+    {.name = "since",
+     .type = OPTION_TEXT,
+     .offset = offsetof(struct incidents_settings, since),
+     .placeholder = "TIME",
+     .help = "leave out those that were over by then, such as 03:00 or '1h ago'",
+     .check = moment_check},
+    {.name = "json",
+     .offset = offsetof(struct incidents_settings, json),
+     .help = "print a line of JSON for each"},
+    {0},
+};
+
+static void print_incident(const struct incident *incident, bool is_json)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    struct json_writer json = {.out = &text};
+
+    if (is_json) {
+        put_object(&json, NULL);
+        put_incident(&json, incident);
+        end_object(&json);
+    } else {
+        render_incident(incident, inquiry_text_width(), &text);
+    }
+    puts(text.data);
+}
+
+/* "None" means little without the time that it is said of. */
+static void print_none(struct archive *archive, uint64_t asked)
+{
+    char texts[2][LOCAL_TIME_SIZE];
+    struct error error;
+    uint64_t since;
+    uint64_t until;
+
+    if (archive_extent(archive, &since, &until, &error) < 0)
+        printf("No incidents: %s.\n", error.text);
+    else if (asked > until)
+        printf("No incidents: history ends at %s.\n", format_local_time(until, texts[0]));
+    else
+        printf("No incidents from %s to %s.\n",
+               format_local_time(asked > since ? asked : since, texts[0]),
+               format_local_time(until, texts[1]));
+}
+
+static int run_incidents(const struct invocation *invocation)
+{
+    struct incidents_settings *settings = invocation->settings;
+    const char *wanted = invocation->operand_count > 0 ? invocation->operands[0] : NULL;
+    AUTO(incidents_free) struct incidents incidents = {0};
+    AUTO(feed_release) struct feed *feed = NULL;
+    struct error error;
+    uint64_t since = 0;
+    int status;
+
+    settings->feed.is_for_past = true;
+    status = settle_feed_options(invocation, &settings->feed);
+    if (status != 0)
+        return status;
+    if (wanted && !wanted[0])
+        return usage_error(invocation->command, "the name is empty: give NAMESPACE/POD, or none");
+    setlocale(LC_CTYPE, "");
+    if (feed_open(&settings->feed, &feed, &error) < 0 ||
+        (settings->since && feed_parse_time(feed, settings->since, &since, &error) < 0) ||
+        archive_incidents(feed_archive(feed), since, END_OF_TIME, true, &incidents, &error) < 0) {
+        log_error("%s", error.text);
+        return EXIT_FAILURE;
+    }
+    if (wanted && !wanted_filter(wanted, feed_archive(feed), &incidents, NULL))
+        return EXIT_FAILURE;
+    if (incidents.count > 0 && archive_note(feed_archive(feed), NOTE_NO_NAMES))
+        log_info("processes are not named: %s", archive_note(feed_archive(feed), NOTE_NO_NAMES));
+    if (archive_note(feed_archive(feed), NOTE_UNREAD))
+        log_warning("%s", archive_note(feed_archive(feed), NOTE_UNREAD));
+    for (size_t i = 0; i < incidents.count; i++)
+        print_incident(&incidents.items[i], settings->json);
+    if (!settings->json && incidents.count == 0)
+        print_none(feed_archive(feed), since);
+    else if (!settings->json)
+        puts("For advice on one, give its start to 'stallsplit explain NAME --at'.");
+    return EXIT_SUCCESS;
+}
+
+const struct command incidents_command = {
+    .name = "incidents",
+    .summary = "list past stalls, with their causes and culprits",
+    .description =
+        "Lists the episodes in which a pod or another workload was at severity high, the newest "
+        "last: the time that it lost, its limits and weights then, whom it waited behind, and the "
+        "processes on both sides. With a name, as for 'stallsplit explain', it lists those of "
+        "everything that the name fits.",
+    .operands = "[NAMESPACE/POD]",
+    .max_operands = 1,
+    .groups =
+        (const struct option_group[]){
+            {NULL, incidents_options, 0},
+            HISTORY_OPTION_GROUPS(struct incidents_settings, feed),
+            {0},
+        },
+    .settings_size = sizeof(struct incidents_settings),
+    .run = run_incidents,
+};

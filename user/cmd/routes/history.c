@@ -1,0 +1,85 @@
+/* /api/v1/history, which docs/history-format.md describes. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/duration.h"
+#include "base/parse.h"
+#include "cmd/routes/routes.h"
+#include "source/history/excerpt.h"
+
+#define SECONDS_SINCE_1970 "seconds since 1970"
+
+struct parameters {
+    uint64_t since;
+    uint64_t until;
+    uint64_t parts;
+    uint64_t group;
+};
+
+static int parse_parts(const char *text, uint64_t *parts)
+{
+    AUTO_FREE char *copy = copy_text(text);
+    char *rest;
+
+    for (char *word = strtok_r(copy, ",", &rest); word; word = strtok_r(NULL, ",", &rest)) {
+        enum entry_kind kind = ENTRY_KEY;
+
+        while (kind < ENTRY_KIND_END && !(part_names[kind] && strcmp(part_names[kind], word) == 0))
+            kind++;
+        if (kind == ENTRY_KIND_END)
+            return -EINVAL;
+        *parts |= kind == ENTRY_KEY ? PART_SAMPLES : PART(kind);
+    }
+    return 0;
+}
+
+#define FIELD(name) offsetof(struct parameters, name)
+
+static const struct parameter_spec specs[] = {
+    {"since", FIELD(since), SECONDS_SINCE_1970, duration_parse, .is_required = true},
+    {"until", FIELD(until), SECONDS_SINCE_1970, duration_parse, .is_required = true},
+    {"parts", FIELD(parts), "a list from samples,looks,incidents,processes,timelines,endings",
+     parse_parts, .is_required = true},
+    {"group", FIELD(group), WHOLE_NUMBER, .parse_number = parse_uint64},
+    {0},
+};
+
+static unsigned read_query(const struct request *request, struct history_query *query,
+                           struct buffer *body)
+{
+    struct parameters given = {0};
+    struct error error;
+
+    if (query_read(request, specs, &given, &error) < 0)
+        return refuse(body, STATUS_BAD_REQUEST, error.text);
+    if (given.until < given.since)
+        return refuse(body, STATUS_BAD_REQUEST, "until is before since");
+    if (given.parts & (PART_SAMPLES | PART(ENTRY_LOOK)) &&
+        given.until - given.since > LONGEST_SAMPLE_QUERY)
+        return refuse(body, STATUS_TOO_LARGE, "samples and looks come a day at a time at most");
+    *query = (struct history_query){given.since, given.until, (unsigned)given.parts, given.group};
+    return STATUS_OK;
+}
+
+unsigned admit_to_history(void *context, const struct request *request, struct buffer *body)
+{
+    (void)context;
+    return read_query(request, &(struct history_query){0}, body);
+}
+
+unsigned answer_history(void *context, const struct request *request, struct buffer *body)
+{
+    const struct service *service = context;
+    struct withholding withheld = {why_no_names(&service->policy, request),
+                                   why_no_timeline(&service->policy, request)};
+    struct history_query query = {0};
+    struct error error;
+    int result;
+
+    read_query(request, &query, body);
+    result = excerpt_reply((struct history_source){keeper_select, NULL, service->keeper}, &query,
+                           &withheld, body, &error);
+    return result == 0
+               ? STATUS_OK
+               : refuse(body, result == -EFBIG ? STATUS_TOO_LARGE : STATUS_UNAVAILABLE, error.text);
+}

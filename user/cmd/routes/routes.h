@@ -1,0 +1,43 @@
+/* What `serve` answers, and who may ask. Each route's context is the struct service. */
+#pragma once
+
+#include <pthread.h>
+
+#include "http/query.h"
+#include "http/route.h"
+#include "render/prometheus.h"
+#include "source/agent.h"
+#include "source/history/keeper.h"
+
+/* The values of --traces. It ends with NULL. */
+extern const char *const trace_audiences[];
+
+struct policy {
+    const char *traces; /* one of trace_audiences */
+    bool needs_token;
+    bool no_threads;
+};
+
+struct service {
+    struct policy policy;
+    struct prometheus_options metrics;
+    struct agent *agent;
+    struct keeper *keeper;
+    pthread_mutex_t scrapers_lock;
+    struct scrapers scrapers;
+};
+
+extern const struct route agent_routes[];
+
+/* rights.c: each gives NULL if the client has the right, and else one line with the remedy. */
+const char *why_no_names(const struct policy *policy, const struct request *request);
+const char *why_no_timeline(const struct policy *policy, const struct request *request);
+/* Makes `why` the body, and returns the status. */
+unsigned refuse(struct buffer *body, unsigned status, const char *why);
+
+/* threads.c */
+route_function admit_to_threads;
+route_function answer_threads;
+/* history.c */
+route_function admit_to_history;
+route_function answer_history;

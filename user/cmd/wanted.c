@@ -1,0 +1,67 @@
+#include "cmd/wanted.h"
+
+#include <sys/param.h>
+
+#include "base/log.h"
+#include "render/columns.h"
+
+#define MOST_LISTED 20
+
+void wanted_report(const char *wanted, const struct lookup *found, const char *node,
+                   const char *when)
+{
+    AUTO_BUFFER struct buffer list = {0};
+
+    for (size_t i = 0; i < MIN(found->count, MOST_LISTED); i++) {
+        buffer_add(&list, i > 0 ? ", " : "");
+        format_name(found->names[i], &list);
+    }
+    if (found->count > MOST_LISTED)
+        buffer_format(&list, " and %zu more", found->count - MOST_LISTED);
+    if (found->is_exact)
+        log_error("'%s' is ambiguous: give one of %s", wanted, list.data);
+    else if (found->count > 0)
+        log_error("no pod or cgroup '%s' on node %s%s; near matches: %s", wanted, node, when,
+                  list.data);
+    else
+        log_error("no pod or cgroup '%s' on node %s%s: ask on the pod's own node, where "
+                  "'stallsplit top' lists what runs",
+                  wanted, node, when);
+}
+
+static bool has_group(const struct lookup *found, const struct name *group)
+{
+    for (size_t i = 0; i < found->count; i++)
+        if (names_share_group(found->names[i], group))
+            return true;
+    return false;
+}
+
+bool wanted_filter(const char *wanted, struct archive *archive, struct incidents *incidents,
+                   char **container)
+{
+    AUTO(lookup_free) struct lookup found = {0};
+    AUTO(roll_free) struct roll roll = {0};
+    struct error error;
+    size_t kept = 0;
+
+    if (archive_roll(archive, incidents, &roll, &error) < 0) {
+        log_error("%s", error.text);
+        return false;
+    }
+    found = lookup_name(roll.names, wanted);
+    if (!found.is_exact) {
+        wanted_report(wanted, &found, roll.names->node_name, " in its history");
+        return false;
+    }
+    for (size_t i = 0; i < incidents->count; i++) {
+        if (has_group(&found, &incidents->items[i].name))
+            incidents->items[kept++] = incidents->items[i];
+        else
+            incident_free(&incidents->items[i]);
+    }
+    incidents->count = kept;
+    if (container && found.count == 1 && found.names[0]->container[0])
+        *container = copy_text(found.names[0]->container);
+    return true;
+}

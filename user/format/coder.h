@@ -1,0 +1,43 @@
+/*
+ * Numbers and texts in few bytes. Each function writes or reads, as the coder says, so one walk
+ * over a struct is both its writer and its reader. Values are coded against an `old` one, and cost
+ * next to nothing where they equal it. After a fault, reading goes on with harmless values.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+struct coder {
+    struct buffer *out; /* NULL: it reads */
+    const uint8_t *at;
+    const uint8_t *end;
+    size_t room;    /* the bytes that reading may still allocate */
+    uint64_t zeros; /* of a run: not yet written, or not yet taken */
+    bool has_failed;
+};
+
+/* Each returns the value: `now` if it writes, or else what it has read. */
+uint64_t code_number(struct coder *coder, uint64_t now, uint64_t old);
+/* One that is read must be below `bound`. */
+uint64_t code_below(struct coder *coder, uint64_t now, uint64_t old, uint64_t bound);
+/* Nanoseconds, to the microsecond. */
+uint64_t code_time(struct coder *coder, uint64_t now, uint64_t old);
+/* What is negative or not finite becomes NAN. */
+double code_double(struct coder *coder, double now, double old);
+/* To seven digits; finite and not negative. */
+double code_float(struct coder *coder, double now, double old);
+/* Any of these may be NULL. One that is read is a printable copy. */
+char *code_text(struct coder *coder, char *now, const char *old);
+
+/* Zeroed memory for what is read, or NULL if that would take too much. */
+void *coder_allocate(struct coder *coder, size_t count, size_t size);
+void coder_finish(struct coder *coder);
+
+/* A writer goes on whatever it is given. */
+static inline bool coder_has_stopped(const struct coder *coder)
+{
+    return coder->has_failed && !coder->out;
+}

@@ -1,0 +1,19 @@
+/* An incident and a workload's ending, as history stores them: see docs/history-format.md. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "format/json_write.h"
+#include "model/incidents/incident.h"
+
+/* Without the three members that tell it from others, and without its threads. */
+void incident_write(const struct incident *incident, struct buffer *out);
+/* It has the errors of snapshot_parse(). Free the incident in any case. */
+int incident_parse(const struct buffer *text, struct incident *incident, struct error *error);
+/* The members cpu_weight and containers, which `incidents --json` has too. */
+void put_group_settings(struct json_writer *json, const struct group_settings *settings);
+
+/* What a workload is called. */
+void ending_write(const struct workload *workload, struct buffer *out);
+/* Sets only those members. Free them in any case. */
+int ending_parse(const struct buffer *text, struct workload *workload, struct error *error);

@@ -1,0 +1,197 @@
+#include "format/json_write.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+#define DECIMALS 9
+
+static void start_value(struct json_writer *json, const char *key)
+{
+    if (json->needs_comma)
+        buffer_append(json->out, ",", 1);
+    json->needs_comma = true;
+    if (!key)
+        return;
+    buffer_append(json->out, "\"", 1);
+    buffer_add(json->out, key);
+    buffer_append(json->out, "\":", 2);
+}
+
+static void put_word(struct json_writer *json, const char *key, const char *word)
+{
+    start_value(json, key);
+    buffer_add(json->out, word);
+}
+
+void put_object(struct json_writer *json, const char *key)
+{
+    put_word(json, key, "{");
+    json->needs_comma = false;
+}
+
+void end_object(struct json_writer *json)
+{
+    buffer_append(json->out, "}", 1);
+    json->needs_comma = true;
+}
+
+void put_array(struct json_writer *json, const char *key)
+{
+    put_word(json, key, "[");
+    json->needs_comma = false;
+}
+
+void end_array(struct json_writer *json)
+{
+    buffer_append(json->out, "]", 1);
+    json->needs_comma = true;
+}
+
+void put_null(struct json_writer *json, const char *key)
+{
+    put_word(json, key, "null");
+}
+
+void put_bool(struct json_writer *json, const char *key, bool value)
+{
+    put_word(json, key, value ? "true" : "false");
+}
+
+/* printf is several times slower, and takes its decimal point from the locale. */
+static void add_digits(struct buffer *out, uint64_t value, int least)
+{
+    char digits[20];
+    size_t first = sizeof(digits);
+
+    for (; value > 0 || least > 0; value /= 10, least--)
+        digits[--first] = (char)('0' + value % 10);
+    buffer_append(out, digits + first, sizeof(digits) - first);
+}
+
+static void add_decimal(struct buffer *out, uint64_t whole, uint64_t billionths)
+{
+    int decimals = DECIMALS;
+
+    add_digits(out, whole + billionths / SECOND, 1);
+    billionths %= SECOND;
+    if (billionths == 0)
+        return;
+    for (; billionths % 10 == 0; billionths /= 10)
+        decimals--;
+    buffer_append(out, ".", 1);
+    add_digits(out, billionths, decimals);
+}
+
+void put_integer(struct json_writer *json, const char *key, uint64_t value)
+{
+    start_value(json, key);
+    add_digits(json->out, value, 1);
+}
+
+void put_seconds(struct json_writer *json, const char *key, uint64_t ns)
+{
+    start_value(json, key);
+    add_decimal(json->out, 0, ns);
+}
+
+void put_microseconds(struct json_writer *json, const char *key, uint64_t ns)
+{
+    start_value(json, key);
+    add_decimal(json->out, ns / MICROSECOND, ns % MICROSECOND * (SECOND / MICROSECOND));
+}
+
+void put_number(struct json_writer *json, const char *key, double value)
+{
+    double whole;
+    double fraction = modf(fabs(value), &whole);
+
+    if (!isfinite(value)) {
+        put_null(json, key);
+        return;
+    }
+    put_word(json, key, value < 0 ? "-" : "");
+    if (whole < (double)INT64_MAX)
+        add_decimal(json->out, (uint64_t)whole, (uint64_t)llround(fraction * (double)SECOND));
+    else
+        buffer_format(json->out, "%.0fe0", whole); /* some parsers refuse so large an integer */
+}
+
+void put_text(struct json_writer *json, const char *key, const char *text)
+{
+    const char *plain = text;
+
+    put_word(json, key, "\"");
+    for (; *text; text++) {
+        unsigned char byte = (unsigned char)*text;
+
+        if (byte >= ' ' && byte != '"' && byte != '\\')
+            continue;
+        buffer_append(json->out, plain, (size_t)(text - plain));
+        buffer_format(json->out, byte < ' ' ? "\\u%04x" : "\\%c", byte);
+        plain = text + 1;
+    }
+    buffer_append(json->out, plain, (size_t)(text - plain));
+    buffer_append(json->out, "\"", 1);
+}
+
+void put_name(struct json_writer *json, const struct name *name)
+{
+    put_text(json, "namespace", name->namespace);
+    put_text(json, "pod", name->pod);
+    put_text(json, "container", name->container);
+    put_text(json, "cgroup", name->cgroup);
+}
+
+void put_group_name(struct json_writer *json, const struct name *name)
+{
+    put_text(json, "namespace", name->namespace);
+    put_text(json, "pod", name->pod);
+    put_text(json, "cgroup", name->cgroup);
+}
+
+struct indexed_name {
+    const struct name *name;
+    size_t index;
+};
+
+size_t name_index(struct table *names, const struct name *name)
+{
+    AUTO_BUFFER struct buffer key = {0};
+    struct indexed_name *entry;
+
+    name_key(name, &key);
+    entry = table_ensure(names, key.data, key.length, sizeof(*entry));
+    if (!entry->name)
+        *entry = (struct indexed_name){name, names->count - 1};
+    return entry->index;
+}
+
+void put_indexed_names(struct json_writer *json, const char *key, const struct table *names,
+                       void (*put)(struct json_writer *, const struct name *))
+{
+    put_array(json, key);
+    TABLE_FOR_EACH(struct indexed_name, entry, names) {
+        put_object(json, NULL);
+        put(json, entry->name);
+        end_object(json);
+    }
+    end_array(json);
+}
+
+void put_findings(struct json_writer *json, uint32_t findings)
+{
+    put_array(json, "findings");
+    for (int finding = 0; finding < FINDING_COUNT; finding++)
+        if (findings & 1U << finding)
+            put_text(json, NULL, finding_names[finding]);
+    end_array(json);
+}
+
+void put_suggestion(struct json_writer *json, const struct suggestion *suggestion)
+{
+    if (suggestion->bound == BOUND_NONE)
+        return;
+    put_number(json, "suggested_limit_cores", suggestion->cores);
+    put_text(json, "suggested_limit_bound", bound_names[suggestion->bound]);
+}

@@ -1,0 +1,169 @@
+#include "render/incident_text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/moment.h"
+#include "model/threads/cases.h"
+#include "render/columns.h"
+#include "render/explanation/prose.h"
+
+#define LABEL_CELLS 13
+#define MOST_LISTED 3
+#define LEAST_SHARE 0.05
+
+void format_length(uint64_t ns, struct buffer *out)
+{
+    uint64_t seconds = (ns + SECOND / 2) / SECOND;
+
+    if (seconds < 120)
+        buffer_format(out, "%" PRIu64 " s", seconds);
+    else if (seconds < 3600)
+        buffer_format(out, "%" PRIu64 " min %" PRIu64 " s", seconds / 60, seconds % 60);
+    else
+        buffer_format(out, "%" PRIu64 " h %" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
+}
+
+const char *incident_cause(const struct incident *incident)
+{
+    enum verdict verdict = incident_verdict(incident);
+
+    return verdict == VERDICT_BOTH ? "throttled and contended" : verdict_names[verdict];
+}
+
+/* Empties `text`, and wraps it under its own start. */
+static void add_field(const char *label, struct buffer *text, unsigned width, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer lines = {0};
+    struct prose prose = {&lines, width > LABEL_CELLS ? width - LABEL_CELLS : 0, *text};
+    char *rest;
+
+    *text = (struct buffer){0};
+    end_paragraph(&prose);
+    for (char *line = lines.data ? strtok_r(lines.data, "\n", &rest) : NULL; line;
+         line = strtok_r(NULL, "\n", &rest), label = "")
+        buffer_format(out, "  %-*s%s\n", LABEL_CELLS - 2, label, line);
+}
+
+static void describe_loss(const struct incident *incident, struct buffer *out)
+{
+    buffer_format(out, "%.1f s throttled and %.1f s in contention, against %.1f s running",
+                  to_seconds(incident->times.throttled),
+                  to_seconds(times_contention(&incident->times)),
+                  to_seconds(incident->times.running));
+}
+
+static void describe_settings(const struct group_settings *settings, struct buffer *out)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct container_setting *container = &settings->containers[i];
+
+        if (settings->count > 1)
+            buffer_format(out, "%s%s: ", i > 0 ? "; " : "", container->container);
+        if (isnan(container->limit_cores))
+            buffer_add(out, "no limit");
+        else
+            buffer_format(out, "limit %.4g", container->limit_cores);
+    }
+    if (settings->count > 0 && settings->weight > 0)
+        buffer_format(out, "%s weight %.0f", settings->count > 1 ? ";" : ",",
+                      fmax(1, settings->weight));
+}
+
+/* By the time that they lost, and for a quota also by who spent it. */
+static void describe_processes(const struct thread_report *report, bool by_spending,
+                               struct buffer *out)
+{
+    struct processes all = {report, NULL};
+    struct thread_times sum = processes_sum(all);
+    double whole = (double)(by_spending ? sum.spent : sum.throttled + sum.contention);
+    size_t count = 0;
+
+    PROCESSES_FOR_EACH(process, all) {
+        const struct thread_times *times = &process->times;
+        double share =
+            (double)(by_spending ? times->spent : times->throttled + times->contention) / whole;
+
+        if (share >= LEAST_SHARE && count++ < MOST_LISTED)
+            buffer_format(out, "%s%s %.0f%%", count > 1 ? ", " : "", process->name, 100 * share);
+    }
+}
+
+static void add_culprits(const struct incident *incident, unsigned width, struct buffer *out)
+{
+    uint64_t own = incident->times.contention[SOURCE_SELF];
+    uint64_t contention = times_contention(&incident->times);
+    AUTO_BUFFER struct buffer text = {0};
+    const char *label = "behind";
+
+    if (incident_verdict(incident) == VERDICT_THROTTLED)
+        return;
+    for (size_t i = 0; i < incident->culprit_count && i < MOST_LISTED; i++) {
+        const struct incident_culprit *culprit = &incident->culprits[i];
+        const struct culprit_entry *seen = culprit_named(incident->threads, &culprit->name);
+
+        if (i > 0 && incident_share(incident, culprit) < LEAST_SHARE)
+            break;
+        buffer_format(&text, "%.0f%% ", 100 * incident_share(incident, culprit));
+        format_name(&culprit->name, &text);
+        if (seen && seen->held > 0) {
+            buffer_add(&text, ": ");
+            list_processes(seen, &text);
+        }
+        if (culprit->settings.count > 0) {
+            buffer_add(&text, " (");
+            describe_settings(&culprit->settings, &text);
+            buffer_add(&text, ")");
+        }
+        add_field(label, &text, width, out);
+        label = "";
+    }
+    if ((double)own > LEAST_SHARE * (double)contention)
+        buffer_format(&text, "%.0f%% its own threads", 100 * (double)own / (double)contention);
+    add_field(label, &text, width, out);
+}
+
+void render_incident(const struct incident *incident, unsigned width, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    char time[LOCAL_TIME_SIZE];
+
+    buffer_format(out, "%s: %s for ", format_local_time(incident->since, time),
+                  incident_cause(incident));
+    format_length(incident->until - incident->since, out);
+    buffer_add(out, incident->is_ongoing ? " so far\n" : "\n");
+    format_name(&incident->name, &text);
+    add_field("workload", &text, width, out);
+    describe_loss(incident, &text);
+    add_field("time", &text, width, out);
+    if (incident->high < (incident->until - incident->since) / 2) {
+        buffer_add(&text, "on and off, for ");
+        format_length(incident->high, &text);
+        add_field("severe", &text, width, out);
+    }
+    describe_settings(&incident->settings, &text);
+    add_field("settings", &text, width, out);
+    if (incident->threads) {
+        describe_processes(incident->threads, false, &text);
+        add_field("waiting", &text, width, out);
+    }
+    if (incident->threads && incident_verdict(incident) != VERDICT_CONTENDED) {
+        describe_processes(incident->threads, true, &text);
+        add_field("spent by", &text, width, out);
+    }
+    add_culprits(incident, width, out);
+}
+
+void render_incident_opening(const struct incident *incident, struct buffer *out)
+{
+    char time[TIMESTAMP_SIZE];
+
+    buffer_format(out, "incident at %s: ", format_timestamp(incident->since, time));
+    format_name(&incident->name, out);
+    buffer_format(out, " is %s", incident_cause(incident));
+    if (incident_verdict(incident) == VERDICT_THROTTLED || incident->culprit_count == 0)
+        return;
+    buffer_format(out, ", %.0f%% behind ", 100 * incident_share(incident, incident->culprits));
+    format_name(&incident->culprits[0].name, out);
+}

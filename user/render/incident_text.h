@@ -1,0 +1,14 @@
+/* An incident in words. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/incidents/incident.h"
+
+/* A few lines for a terminal, within `width` cells unless that is 0, or a name is longer. */
+void render_incident(const struct incident *incident, unsigned width, struct buffer *out);
+/* One line for the log, without its end. It names no process. */
+void render_incident_opening(const struct incident *incident, struct buffer *out);
+/* "4 s", "12 min 5 s" or "3 h 20 min" */
+void format_length(uint64_t ns, struct buffer *out);
+/* "throttled", "contended", or both. */
+const char *incident_cause(const struct incident *incident);

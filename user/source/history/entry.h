@@ -1,0 +1,109 @@
+/* The unit in which history is stored, sent and exported: see docs/history-format.md. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/error.h"
+
+#define HISTORY_PATH "/api/v1/history"
+#define HISTORY_FILE_NAME "history.db"
+#define HISTORY_VERSION 1
+/* A chain is a key sample and the steps that follow from it. It lasts no longer than this. */
+#define CHAIN_LENGTH (60 * SECOND)
+#define MOST_ENTRY_BYTES ((size_t)64 << 20)
+/* Of what one request for /api/v1/history may ask. */
+#define MOST_REPLY_BYTES ((size_t)24 << 20)
+#define LONGEST_SAMPLE_QUERY (86400 * SECOND)
+#define END_OF_TIME ((uint64_t)INT64_MAX - 86400 * SECOND)
+
+/* The numbers are stored. Beside each: its `subject` and `number`. */
+enum entry_kind {
+    ENTRY_KEY = 1,       /* its uptime, 0 */
+    ENTRY_STEPS = 2,     /* the key's uptime, how many of the chain's samples come before */
+    ENTRY_LOOK = 3,      /* a group's serial, the uptime at the end of its bad second */
+    ENTRY_INCIDENT = 4,  /* a group's serial, the uptime at the start */
+    ENTRY_PROCESSES = 5, /* as for their incident */
+    ENTRY_TIMELINE = 6,  /* the same */
+    ENTRY_ENDING = 7,    /* a workload's serial, 0 */
+    ENTRY_NOTE = 8,      /* an enum note, 0 */
+    ENTRY_KIND_END,
+};
+
+/* Each but the first has a line of text. */
+enum note {
+    NOTE_EXTENT, /* its times are those of the first and the last sample */
+    NOTE_NO_NAMES,
+    NOTE_NO_TIMELINES,
+    NOTE_SHORT,  /* why history does not reach further back */
+    NOTE_UNREAD, /* why the agent's file is left out */
+    NOTE_COUNT,
+};
+
+struct entry {
+    enum entry_kind kind;
+    uint64_t run; /* the agent's start_time */
+    uint64_t subject;
+    uint64_t number;
+    uint64_t since; /* all three on the wall clock */
+    uint64_t until;
+    uint64_t peak; /* where an incident's worst minute begins */
+    size_t size;   /* of the data once unpacked */
+    struct buffer data;
+};
+
+struct entries {
+    struct entry *items;
+    size_t count;
+    size_t bytes;
+};
+
+#define PART(kind) (1U << (kind))
+#define PART_SAMPLES (PART(ENTRY_KEY) | PART(ENTRY_STEPS))
+#define PART_NAMES (PART(ENTRY_LOOK) | PART(ENTRY_PROCESSES))
+
+/* How a query's parts are called in a URL, by kind. `samples` stands for two. */
+extern const char *const part_names[ENTRY_KIND_END];
+
+/*
+ * It gets the entries that overlap the stretch, and the notes. For samples, it also gets the rest
+ * of the chain before the stretch, and the first key after it.
+ */
+struct history_query {
+    uint64_t since;
+    uint64_t until;
+    unsigned parts;
+    uint64_t group; /* if not 0, only this serial's looks, incidents and their parts */
+};
+
+/* It may take the entry's data. A result below 0 ends the selection. */
+typedef int entry_handler(void *context, struct entry *entry, struct error *error);
+
+/* Where entries come from. It may give one twice, and then the later is the newer. */
+struct history_source {
+    int (*select)(void *context, const struct history_query *query, entry_handler *handle,
+                  void *handler_context, struct error *error);
+    void (*close)(void *context); /* or NULL */
+    void *context;
+};
+
+/* Sets `size` and `data`. */
+void entry_pack(struct entry *entry, const struct buffer *content);
+/* False: it is damaged. */
+bool entry_unpack(const struct entry *entry, struct buffer *content);
+void entry_free(struct entry *entry);
+struct entry note_entry(enum note note, const char *text);
+/* Gives the handler a note. */
+int hand_note(entry_handler *handle, void *context, enum note note, const char *text,
+              struct error *error);
+
+/* An entry_handler that adds to a struct entries. */
+int entries_take(void *entries, struct entry *entry, struct error *error);
+/* Orders them by kind, run, subject and number, and keeps the last of those that repeat. */
+void entries_settle(struct entries *entries);
+/* In a settled list. NULL if there is none. */
+const struct entry *entries_find(const struct entries *entries, enum entry_kind kind, uint64_t run,
+                                 uint64_t subject, uint64_t number);
+void entries_free(struct entries *entries);

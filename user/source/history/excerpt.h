@@ -1,0 +1,27 @@
+/* A part of a history as a store of its own: an agent's reply, or an export. */
+#pragma once
+
+#include "source/history/archive.h"
+
+/* Each is NULL, or why that part is left out. */
+struct withholding {
+    const char *names;
+    const char *timelines;
+};
+
+/* Appends the store's bytes. -EFBIG: they would pass MOST_REPLY_BYTES. */
+int excerpt_reply(struct history_source source, const struct history_query *query,
+                  const struct withholding *withheld, struct buffer *out, struct error *error);
+
+struct export
+{
+    uint64_t since; /* as asked for, and afterwards the first and the last sample's time */
+    uint64_t until;
+    bool has_timelines;
+    const char *path;    /* an empty file to fill, or NULL to fill `bytes` */
+    struct buffer bytes; /* the caller frees it */
+    size_t incident_count;
+};
+
+/* -ENODATA: the stretch has neither a sample nor an incident. */
+int excerpt_export(struct archive *archive, struct export *export, struct error *error);

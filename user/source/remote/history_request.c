@@ -1,0 +1,125 @@
+#include "source/remote/history_request.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "source/history/store.h"
+
+#define STATUS_NOT_FOUND 404
+#define STATUS_TOO_LARGE 413
+/* Halving a stretch shorter than this leaves its reply as large. */
+#define SHORTEST_PIECE (10 * SECOND)
+#define MOST_REQUESTS 4096
+
+struct asking {
+    struct client *client;
+    entry_handler *handle;
+    void *context;
+    unsigned requests;
+};
+
+static char *seconds_of(uint64_t ns)
+{
+    return format_text("%" PRIu64 ".%09" PRIu64, ns / SECOND, ns % SECOND);
+}
+
+static int get(struct client *client, const struct history_query *query, struct buffer *body,
+               struct error *error)
+{
+    AUTO_FREE char *since = seconds_of(query->since);
+    AUTO_FREE char *until = seconds_of(query->until);
+    AUTO_FREE char *group = format_text("%" PRIu64, query->group);
+    AUTO_BUFFER struct buffer parts = {0};
+
+    for (enum entry_kind kind = 0; kind < ENTRY_KIND_END; kind++)
+        if (query->parts & PART(kind) && part_names[kind])
+            buffer_format(&parts, "%s%s", parts.length ? "," : "", part_names[kind]);
+    return client_get(client, HISTORY_PATH,
+                      (const char *const[]){"since", since, "until", until, "parts",
+                                            buffer_text(&parts), "group", group, NULL},
+                      body, error);
+}
+
+static int note_refusal(void *is_refused, struct entry *entry, struct error *error)
+{
+    (void)error;
+    *(bool *)is_refused |= entry->subject == NOTE_NO_NAMES || entry->subject == NOTE_NO_TIMELINES;
+    return 0;
+}
+
+/* With TLS, a pod reaches its own agent by the certificate's name, which is not a local one. */
+static void ask_again_as_local(struct client *client, const struct history_query *query,
+                               struct buffer *body)
+{
+    AUTO(store_release) struct store *reply = NULL;
+    struct buffer again = {0};
+    bool is_refused = false;
+    struct error ignored;
+
+    if (!client_reached_loopback(client) || store_open_bytes(body, &reply, &ignored) < 0)
+        return;
+    store_select(reply, &(struct history_query){0}, note_refusal, &is_refused, &ignored);
+    store_release(&reply);
+    client_say_localhost(client, true);
+    if (is_refused && get(client, query, &again, &ignored) == 0) {
+        buffer_free(body);
+        *body = again;
+    } else {
+        buffer_free(&again);
+    }
+    client_say_localhost(client, false);
+}
+
+static int explain_refusal(struct client *client, const struct buffer *body, struct error *error)
+{
+    AUTO_FREE char *reason = client_status(client) == 401 ? NULL : client_reason(client, body);
+
+    if (client_status(client) == STATUS_NOT_FOUND)
+        return fail(error, -ENOTSUP, "the agent at %s is too old to keep history: upgrade it",
+                    client_address(client));
+    return reason ? fail(error, -EPROTO, "%s answered: %s", client_address(client), reason)
+                  : -EPROTO;
+}
+
+static int hand_on(const struct asking *asking, const struct history_query *query,
+                   const struct buffer *body, struct error *error)
+{
+    AUTO(store_release) struct store *reply = NULL;
+    struct error cause;
+    int result = store_open_bytes(body, &reply, &cause);
+
+    if (result == 0)
+        result = store_select(reply, query, asking->handle, asking->context, &cause);
+    if (result == -EBADMSG || result == -EPROTONOSUPPORT)
+        return fail(error, result, "cannot use the history from %s: %s",
+                    client_address(asking->client), cause.text);
+    return result < 0 ? fail(error, result, "%s", cause.text) : 0;
+}
+
+static int ask(struct asking *asking, const struct history_query *query, struct error *error)
+{
+    AUTO_BUFFER struct buffer body = {0};
+    struct history_query half = *query;
+    int result = get(asking->client, query, &body, error);
+
+    if (result == 0 && query->parts & (PART_NAMES | PART(ENTRY_TIMELINE)))
+        ask_again_as_local(asking->client, query, &body);
+    if (result == 0)
+        return hand_on(asking, query, &body, error);
+    if (result != -EPROTO)
+        return result;
+    if (client_status(asking->client) != STATUS_TOO_LARGE ||
+        query->until - query->since < SHORTEST_PIECE || ++asking->requests > MOST_REQUESTS)
+        return explain_refusal(asking->client, &body, error);
+    half.until = query->since + (query->until - query->since) / 2;
+    result = ask(asking, &half, error);
+    half.since = half.until;
+    half.until = query->until;
+    return result < 0 ? result : ask(asking, &half, error);
+}
+
+int history_request(void *client, const struct history_query *query, entry_handler *handle,
+                    void *context, struct error *error)
+{
+    return ask(&(struct asking){client, handle, .context = context}, query, error);
+}

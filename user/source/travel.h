@@ -1,0 +1,17 @@
+/* Takes a stream where a journey leads. */
+#pragma once
+
+#include "model/journey.h"
+#include "source/view_stream.h"
+
+struct arrival {
+    struct view *view;    /* the caller frees it; NULL if the stream has not moved, or is live */
+    struct error remark;  /* or empty */
+    struct name incident; /* all NULL, or whose incident it has come to; the caller frees it */
+};
+
+struct arrival travel(struct view_stream *stream, const struct journey *journey);
+/* Steps on in the past, over a gap if it must. Where history ends, it returns to the present. */
+struct arrival travel_on(struct view_stream *stream);
+/* The view of the past that advice on `view` should rest on, or NULL. */
+struct view *travel_window(struct view_stream *stream, const struct view *view);
