@@ -12,7 +12,7 @@ MIB = 2 ** 20
 def run(node, options):
     containers = [node.pod(f"team-{n % 10}", f"pod-{n}").container() for n in range(PODS)]
     for container in containers:
-        container.start("queue", work=0.0005, period=0.1)
+        container.start("queue", work=0.0005, period=0.1, count=500)
         container.set_limit(0.1)
     folder = node.folder / "history"
     agents = {"in memory": node.agent(), "on disk": node.agent("--history-dir", str(folder))}
