@@ -29,3 +29,16 @@ MANIFEST ?= deploy/stallsplit.yaml
 manifest:
 	$(call step,HELM,$(MANIFEST))
 	helm=$(HELM) && sh deploy/manifest.sh "$$helm" '$(MANIFEST)'
+
+.PHONY: install-kubectl uninstall-kubectl
+
+install: install-kubectl
+uninstall: uninstall-kubectl
+
+install-kubectl:
+	$(call step,INSTALL,$(DESTDIR)$(PREFIX)/bin/kubectl-stallsplit)
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 deploy/kubectl-stallsplit "$(DESTDIR)$(PREFIX)/bin/"
+
+uninstall-kubectl:
+	rm -f "$(DESTDIR)$(PREFIX)/bin/kubectl-stallsplit"

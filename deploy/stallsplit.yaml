@@ -48,6 +48,8 @@ spec:
             - --node-name=$(NODE_NAME)
             - --cgroup-root=/host/cgroup
             - --traces=local
+            - --history-dir=/var/lib/stallsplit
+            - --history-size=256M
           env:
             - name: NODE_NAME
               valueFrom:
@@ -58,6 +60,10 @@ spec:
             - name: STALLSPLIT_EXPLAIN_URL
               value: http://127.0.0.1:14205
             - name: STALLSPLIT_TRACE_URL
+              value: http://127.0.0.1:14205
+            - name: STALLSPLIT_INCIDENTS_URL
+              value: http://127.0.0.1:14205
+            - name: STALLSPLIT_EXPORT_URL
               value: http://127.0.0.1:14205
             - name: STALLSPLIT_CHECK_URL
               value: http://127.0.0.1:14205
@@ -112,6 +118,8 @@ spec:
             - name: container-logs
               mountPath: /var/log/containers
               readOnly: true
+            - name: history
+              mountPath: /var/lib/stallsplit
       volumes:
         - name: cgroups
           hostPath:
@@ -121,3 +129,6 @@ spec:
           hostPath:
             path: "/var/log/containers"
             type: Directory
+        - name: history
+          emptyDir:
+            sizeLimit: 528Mi

@@ -117,3 +117,8 @@ resourceQuota:
   enabled: false
   labels: {}
   pods: 20000
+
+# A service account that may use this security context constraint, and the SELinux type spc_t.
+openshift:
+  enabled: false
+  scc: privileged

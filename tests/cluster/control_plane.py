@@ -47,6 +47,7 @@ def _start():
     server = start(
         "api", TOOLS / "kube-apiserver", f"--etcd-servers={store}", f"--secure-port={port}",
         "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--authorization-mode=RBAC",
+        "--kubelet-preferred-address-types=Hostname",
         "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
         f"--tls-cert-file={public}", f"--tls-private-key-file={private}", "--allow-privileged",
         f"--token-auth-file={SCRATCH}/tokens", f"--service-account-key-file={public}",

@@ -9,18 +9,8 @@ report() {
     base64 | sed "s/^/@$1 /"
 }
 
-# runc cannot pivot away from the kernel's first root, but can from a mount of it.
-if [ "${1:-}" != moved ]; then
-    mkdir /moved
-    mount --rbind / /moved
-    cd /moved
-    mount --move . /
-    exec chroot . sh /script moved
-fi
-
-explain_failure() {
-    tail -n 25 /var/log/*.log /var/log/pods/*/*/*.log | cut -c 1-400
-}
+# shellcheck source=/dev/null
+. /node.sh
 
 pods() {
     wget -qO- http://127.0.0.1:10255/pods
@@ -60,22 +50,6 @@ scrape() {
     wget -qO "/tmp/$1" "http://$address:14205/metrics"
 }
 
-trap explain_failure EXIT
-mkdir -p /var/lib /var/log /dev/pts /dev/shm /signals
-mount --make-rshared /
-mount -t tmpfs tmpfs /var/lib
-mount -t cgroup2 cgroup2 /sys/fs/cgroup
-hostname node-1
-insmod /veth.ko
-ip address add 192.0.2.1/32 dev lo
-
-# The other CPUs are for the load.
-taskset -pc 0 $$ >/dev/null
-echo "booted Linux $(uname -r)"
-containerd >/var/log/containerd.log 2>&1 &
-for archive in /images/*; do
-    ctr --connect-timeout 60s -n k8s.io images import --snapshotter native "$archive" >/dev/null
-done
 kubelet --config /etc/kubelet.json --node-ip 192.0.2.1 >/var/log/kubelet.log 2>&1 &
 kubelet=$!
 echo "the images are imported"

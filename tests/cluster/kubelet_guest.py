@@ -83,6 +83,7 @@ def _pods():
             _spinner("batch", "encode", "worker", 2, rival)]
 
 
+@functools.lru_cache(maxsize=None)
 def _busybox_archive(program):
     folder = SCRATCH / "busybox/bin"
     folder.mkdir(parents=True)
@@ -94,7 +95,8 @@ def _busybox_archive(program):
     return SCRATCH / "busybox.tar"
 
 
-def _image():
+def node_image(kubelet, files):
+    """What a node needs, with the kubelet's settings and more files of text."""
     # Unpacked and not installed, or the machine would gain a containerd service.
     root = debian.system_root(
         ["containerd", "runc", "containernetworking-plugins", "busybox-static", "mount"],
@@ -112,10 +114,11 @@ def _image():
         image.add_file(source, f"/secrets/tls/{name}")
     for place, text in {
         "/secrets/token/token": TOKEN, "/etc/containerd/config.toml": CONTAINERD,
-        "/etc/kubelet.json": json.dumps(KUBELET), "/etc/cni/net.d/pods.conf": json.dumps(NETWORK),
+        "/etc/kubelet.json": json.dumps({**KUBELET, **kubelet}),
+        "/etc/cni/net.d/pods.conf": json.dumps(NETWORK),
         "/etc/hosts": "127.0.0.1 localhost\n", "/etc/resolv.conf": "", "/etc/machine-id": "1" * 32,
         "/etc/passwd": "root:x:0:0::/:/bin/sh\n",
-        **{f"/pods/{pod['metadata']['name']}.json": json.dumps(pod) for pod in _pods()},
+        "/node.sh": Path(__file__).with_name("node.sh").read_text(), **files,
     }.items():
         image.add_text(place, text, 0o644)
     return image
@@ -135,7 +138,8 @@ def _outcome():
     # Downloads and the wait for the lock are not the test's time, and the guest has its own limit.
     signal.setitimer(signal.ITIMER_REAL, 0)
     try:
-        kernel, image = debian.kernel(KERNEL), _image()
+        kernel, image = debian.kernel(KERNEL), node_image({}, {
+            f"/pods/{pod['metadata']['name']}.json": json.dumps(pod) for pod in _pods()})
         with Node():
             status = boot(kernel, image, Path(__file__).with_name("guest.sh").read_text(), MACHINE,
                           on_line)

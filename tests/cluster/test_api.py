@@ -69,8 +69,8 @@ def test_the_daemonset_has_no_more_than_it_needs():
     equal("the host's namespaces", [key for key in pod if key.startswith("host")], [])
     equal("the resources", {kind: sorted(names) for kind, names in container["resources"].items()},
           {"requests": ["cpu", "memory"], "limits": ["memory"]})
-    equal("read-only mounts", [mount["readOnly"] for mount in container["volumeMounts"]],
-          [True, True])
+    equal("read-only mounts", [mount.get("readOnly") for mount in container["volumeMounts"]],
+          [True, True, None])
     equal("the privileges", container["securityContext"], {
         "runAsUser": 0, "runAsGroup": 0, "allowPrivilegeEscalation": False,
         "readOnlyRootFilesystem": True, "seccompProfile": {"type": "RuntimeDefault"},
@@ -153,3 +153,16 @@ def test_everything_else_under_deploy_is_accepted():
         # Rule files have no kind, and the descheduler's policy is that program's own file.
         elif re.search(r"^kind: (?!\"?DeschedulerPolicy)", path.read_text(), re.M):
             kubectl("apply", "--dry-run=server", "--validate=strict", "-f", path)
+
+
+def test_openshift_gets_an_account_without_a_token():
+    install("shift", "shift", {"openshift": {"enabled": True}, "podMonitor": {"enabled": True},
+                               "nodeSelector": {"group": "none"}})
+    pod = get("shift", "daemonsets")[0]["spec"]["template"]["spec"]
+    equal("the token", pod["automountServiceAccountToken"], False)
+    for account, resource in (
+            (f"shift:{pod['serviceAccountName']}", "securitycontextconstraints"),
+            ("openshift-monitoring:prometheus-k8s", "pods")):
+        contains(f"what {account} may do", kubectl(
+            "auth", "can-i", "--list", "-n", "shift", f"--as=system:serviceaccount:{account}"),
+            resource)

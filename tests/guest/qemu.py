@@ -45,13 +45,16 @@ class Machine(NamedTuple):
     time_limit: float = 600
     # A guest that prints nothing for so long has hung. By default only `time_limit` holds.
     silence_limit: float | None = None
+    # QEMU's options for a network, which must reach nothing but ports of this machine's loopback.
+    network: str = "none"
 
 
 def _command(kernel: Path, initramfs: str, architecture: str, machine: Machine) -> list[str]:
     emulator, console = EMULATORS[architecture]
     # With a thread for each CPU, QEMU 7.2 crashes a kernel that patches its own code.
     command = [*emulator, "-accel", "tcg,thread=single", "-smp", str(machine.cpus),
-               "-m", str(machine.memory_mib), "-nodefaults", "-nic", "none", "-display", "none",
+               "-m", str(machine.memory_mib), "-nodefaults", "-nic", machine.network,
+               "-display", "none",
                "-serial", "stdio", "-no-reboot", "-kernel", str(kernel), "-initrd", initramfs,
                "-append", f"{console} {KERNEL_ARGUMENTS} {machine.kernel_arguments}"]
     if machine.instruction_shift is not None:

@@ -3,24 +3,18 @@ from __future__ import annotations
 
 import contextlib
 import json
-import socket
 import subprocess
 import tempfile
 import time
+import urllib.request
 from collections import defaultdict
 from pathlib import Path
 
 from .process import Process
-from .prometheus import program
-from .settings import BINARY, Failure, patience
+from .prometheus import free_port, program
+from .settings import BINARY, Failure, patience, wait_for
 
 GIB = 1 << 30
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Cluster:
@@ -35,6 +29,7 @@ class Cluster:
         self.series = []
 
     def counter(self, name, labels, rate, span=(0, 1)):
+        """`rate` may be a list, with one for each step."""
         self.series.append((f"stallsplit_{name}_seconds_total", labels, rate, span))
 
     def gauge(self, name, labels, value=1):
@@ -103,8 +98,9 @@ class Cluster:
                 yield name, f"{name}{{{pairs}}} {value} {now}\n"
                 continue
             first, last = (round(share * self.steps) for share in span)
+            rates = value if isinstance(value, list) else [value] * self.steps
             yield name, "".join(
-                f"{name}{{{pairs}}} {value * (n + 0.5 - first) * step} "
+                f"{name}{{{pairs}}} {(sum(rates[first:n]) + rates[n] / 2) * step} "
                 f"{now - self.window + (n + 0.5) * step}\n" for n in range(first, last))
 
 
@@ -113,29 +109,65 @@ def pack(url, *options):
                           text=True, env={}, timeout=patience(300), check=False)
 
 
+def _families(clusters, now):
+    families = defaultdict(list)
+    for cluster in clusters:
+        for family, text in cluster.lines(now):
+            families[family].append(text)
+    return "".join(text for texts in families.values() for text in texts)
+
+
 @contextlib.contextmanager
-def prometheus_with(clusters):
-    """Yields its URL."""
-    with tempfile.TemporaryDirectory(prefix="stallsplit-pack-") as name:
-        folder, families, now = Path(name), defaultdict(list), int(time.time())
-        for cluster in clusters:
-            for family, text in cluster.lines(now):
-                families[family].append(text)
-        with (folder / "series").open("w", encoding="utf-8") as file:
-            for texts in families.values():
-                file.writelines(texts)
-            file.write("# EOF\n")
+def _serving(command, folder, greeting):
+    server = Process(command, folder / "server")
+    try:
+        server.await_output(greeting, 60)
+        yield
+    finally:
+        server.kill()
+
+
+@contextlib.contextmanager
+def prometheus_holding(series):
+    """Takes OpenMetrics text, and yields the server's URL."""
+    with tempfile.TemporaryDirectory(prefix="stallsplit-series-") as name:
+        folder = Path(name)
+        (folder / "series").write_text(series + "# EOF\n", encoding="utf-8")
         done = subprocess.run([program("promtool"), "tsdb", "create-blocks-from", "openmetrics",
                                folder / "series", folder / "data"], capture_output=True, text=True)
         if done.returncode != 0:
             raise Failure(f"promtool refused the series: {done.stderr}")
         (folder / "prometheus.yml").write_text("{}")
         address = f"127.0.0.1:{free_port()}"
-        server = Process([program("prometheus"), f"--config.file={folder}/prometheus.yml",
-                          f"--storage.tsdb.path={folder}/data", f"--web.listen-address={address}"],
-                         folder / "prometheus")
-        try:
-            server.await_output("Server is ready to receive web requests", 60)
+        with _serving([program("prometheus"), f"--config.file={folder}/prometheus.yml",
+                       f"--storage.tsdb.path={folder}/data", f"--web.listen-address={address}"],
+                      folder, "Server is ready to receive web requests"):
             yield f"http://{address}"
-        finally:
-            server.kill()
+
+
+@contextlib.contextmanager
+def victoria_holding(series):
+    """The same, of VictoriaMetrics."""
+    def answers(path, body=None):
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                    f"http://{address}{path}", body) as response:
+                return response.read() or b"nothing"
+        except OSError:
+            return None
+
+    with tempfile.TemporaryDirectory(prefix="stallsplit-series-") as name:
+        address = f"127.0.0.1:{free_port()}"
+        with _serving([program("victoria-metrics"), f"-storageDataPath={name}/data",
+                       "-search.latencyOffset=1ms", "-search.disableCache",
+                       f"-httpListenAddr={address}"], Path(name), "starting http server"):
+            wait_for("the import", lambda: answers("/api/v1/import/prometheus", series.encode()))
+            count = len({line.rsplit(" ", 2)[0] for line in series.split("\n") if line})
+            wait_for("all series", lambda: answers("/internal/force_flush") and f"[{count}]".encode()
+                     in answers("/api/v1/series/count"))
+            answers("/internal/force_flush")
+            yield f"http://{address}"
+
+
+def prometheus_with(clusters, holding=prometheus_holding):
+    return holding(_families(clusters, int(time.time())))

@@ -6,7 +6,7 @@ import platform
 from harness import contains, equal
 
 NAMES = ["kernel", "btf", "privileges", "lockdown", "cgroups", "throttle_source", "pod_names",
-         "steal", "sched_ext"]
+         "steal", "sched_ext", "seccomp", "perf_events"]
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
@@ -105,3 +105,19 @@ def test_warnings(node):
                                ("pod_names", "warning", "by UID")):
         equal(name, lines[name][0], status)
         contains(name, lines[name][1], part)
+
+
+# A filter that answers bpf(2) with EPERM, as an older runtime's profile does.
+REFUSE_BPF = """
+import ctypes, os, platform, struct, sys
+number = {"x86_64": 321, "aarch64": 280}[platform.machine()]
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x50001), (6, 0, 0, 0x7fff0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+assert ctypes.CDLL(None).prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code))) == 0
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+def test_a_seccomp_profile_without_bpf(node):
+    lines = check_fails_as_serve(node, "seccomp", under=["python3", "-c", REFUSE_BPF])
+    contains("the remedy", lines["seccomp"][1], "containerd 1.6.9")

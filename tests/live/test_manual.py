@@ -54,7 +54,7 @@ def check_completion(complete):
     equal("the options before a command", complete("--"), options_of())
     for command in commands():
         equal(f"the options of {command}", complete(f"{command} --"), options_of(command))
-    for line, words in (("-v ex", {"explain"}), ("help se", {"serve"}),
+    for line, words in (("-v expl", {"explain"}), ("help se", {"serve"}),
                         ("explain shop/cart --wi", {"--window"}),
                         ("serve --throttle-source ", {"auto", "self", "fentry", "kprobe", "pelt"}),
                         ("serve --throttle-source=k", {"kprobe"}), ("top -s thr", {"throttled"}),

@@ -3,7 +3,7 @@ import json
 
 from harness import LEEWAY, contains, equal, near
 from harness.prometheus import Prometheus
-from harness.simulated import GIB, Cluster, pack, prometheus_with
+from harness.simulated import GIB, Cluster, pack, prometheus_with, victoria_holding
 
 GPU = "nvidia_com_gpu"
 DEDICATED = ("team", "ml", "NoSchedule")
@@ -54,7 +54,7 @@ def test_quiet_nodes_pack_and_full_ones_do_not():
               dict.fromkeys("abcd", "no_room"))
         text = pack(url, '--selector=cluster="quiet"').stdout
     for part in ("3 of 4 nodes could be emptied", "Empty a, now at 15%:\n",
-                 "  shop/a0   0.50 cores  to d\n", "d            10   15%    60%      9  takes",
+                 "  shop/a0   0.50 cores  to d\n", "d            10   15%    60%    60%       9  takes",
                  "affinities", "disruption budgets", "nothing was changed"):
         contains("the text", text, part)
 
@@ -104,6 +104,41 @@ def test_what_counts_as_demand():
     equal("why it stays", plan.remaining["pools"]["stays_because"], "exclusive_cpus")
     near("what arrives", plan.remaining["big"]["load_after"] * 100,
          50 + 2 + sum(move["demand_cores"] for move in plan.moves.values()), 0.01)
+
+
+def test_both_servers_agree_on_series_that_did_not_last():
+    cluster = Cluster("brief", steps=120)
+    cluster.node("big", 100, daemons=50)
+    cluster.node("jobs")
+    for number in range(6):
+        cluster.pod("jobs", f"job-{number}", 2.5, span=(number / 6, (number + 1) / 6 - 0.01),
+                    phase="Succeeded")
+    cluster.node("new", span=(5 / 6, 1))
+    with prometheus_with([cluster]) as url, prometheus_with([cluster], victoria_holding) as other:
+        for plan in (Plan(url, cluster), Plan(other, cluster)):
+            near("six jobs in turn", plan.nodes["jobs"]["load"], 0.25 * 19 / 20, 0.02)
+            near("the new node's coverage", plan.nodes["new"]["coverage"], 1 / 6, 0.02)
+            equal("why it stays", plan.remaining["new"]["stays_because"], "partial_data")
+
+
+def test_peaks_add_up_only_at_the_same_time():
+    def peaking(name, start):
+        cluster = Cluster(name, steps=120)
+        cluster.node("host")
+        cluster.node("source", cordoned=True)
+        cluster.pod("host", "resident", [5 if 20 <= n < 40 else 1 for n in range(120)])
+        cluster.pod("source", "guest", [4 if start <= n < start + 20 else 0.5 for n in range(120)])
+        return cluster
+
+    together, apart = peaking("together", 25), peaking("apart", 80)
+    for holding in ((), (victoria_holding,)):
+        with prometheus_with([together, apart], *holding) as url:
+            for cluster, peak in ((together, 0.9), (apart, 0.55)):
+                host = Plan(url, cluster).remaining["host"]
+                near("the mean", host["load_after"], (1 + 4 / 6 + 0.5 + 3.5 / 6) / 10, 0.01)
+                near(f"the peak, {cluster.name}", host["peak_after"], peak, 0.01)
+                equal("its mark", host["peak_over_target"], peak > 0.7)
+            contains("the text", pack(url, '--selector=cluster="together"').stdout, "90%!")
 
 
 def test_nodes_that_take_no_pods():

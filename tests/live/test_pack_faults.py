@@ -11,8 +11,8 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from harness import contains, equal
-from harness.prometheus import program
-from harness.simulated import Cluster, free_port, pack, prometheus_with
+from harness.prometheus import free_port, program
+from harness.simulated import Cluster, pack, prometheus_with
 from test_cli import check_refusal
 
 

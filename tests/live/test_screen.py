@@ -62,7 +62,7 @@ def test_shows_rows_and_detail():
         terminal.shows(
             r"^node-1  4 CPUs  busy 50%  pressure 25%  PSI 30%", r"^shared +4 CPUs .*50%.*25%",
             r"^>\+shop/search +━{2}▒{6} throttled! +0.20 +0.80 +0.00 +0.20$",
-            r"^ \+shop/cart +━{4}▇{4} contended +0.50 +0.00 +0.50 +- batch/encode",
+            r"^ \+shop/cart +━{4}▇{4} contended +0.50 +0.00 +0.50 +- encode 90%",
             r"a.service +━{8} ok +0.60 +0.00 +0.03 +-$",
             r"^throttled +▇+ +0.80 +\d+ +3.0ms +3.8ms +4.0ms", r"^findings +long_waits: waits of")
         terminal.press("Down")
@@ -223,7 +223,7 @@ def test_names_stay_text():
     loads = [Load(f"a/{hostile}/app", running=1), Load(f"b/{'日本' * 60}/app", running=0.5)]
     with watching(loads, size=(120, 24)) as (_, terminal):
         terminal.shows(re.escape(r"a/\x1b]2;taken\x07\x1b[2J\xc2\x9b\xe2\x80\xae%n"),
-                       "b/日本.*….* ok +0.50")
+                       "日本.*….* ok +0.50")
         equal("whether the title was set", "taken" in terminal.tmux("display", "-p", "#T"), False)
 
 
@@ -269,7 +269,7 @@ def test_against_the_kernel(node):
         agent.await_series(container)
     for command in [BINARY, "top", "--url", agent.url], node.command("top", "--verbose"):
         with node.watching(), Terminal([*command, "--namespace=shop"], (100, 24)) as terminal:
-            row = r"^>\+shop/cart .* contended!? +\S+ +0.00 +(\S+) +- batch/encode"
+            row = r"^>\+shop/cart .* contended!? +\S+ +0.00 +(\S+) +- encode 90%"
             text = terminal.shows(row, r"^culprits +batch/encode")
             near("its contention", float(re.search(row, text, re.M)[1]), 0.5, 0.05)
             equal("whether the log is on the screen", "stallsplit: " in text, False)

@@ -56,7 +56,14 @@ static const struct {
     {"/user.slice/user@1000.service/libpod-" ID ".scope", "", KIND_CONTAINER, QOS_NONE, "", ID},
     {"/ecs/" HASH "/" ID, "", KIND_CONTAINER, QOS_NONE, "", ID},
     {"/lxc.payload.web", "/init.scope", KIND_CONTAINER, QOS_NONE, "", ""},
+    /* Other tenants. */
+    {"/system.slice/slurmstepd.scope/job_101", "/step_0/user/task_0", KIND_CONTAINER, QOS_NONE, "",
+     ""},
+    {"/lxc/101", "/ns/system.slice/web.service", KIND_CONTAINER, QOS_NONE, "", ""},
+    {"/nomad.slice/share.slice/" UID ".web.scope", "", KIND_CONTAINER, QOS_NONE, "", ""},
+    {"/kata_overhead/kubepods/burstable/pod" UID "/" ID, "", KIND_POD, QOS_BURSTABLE, UID, ""},
     /* Units. */
+    {"/system.slice/slurmstepd.scope", "/system", KIND_UNIT, QOS_NONE, "", ""},
     {"/system.slice/systemd-udevd.service", "/udev", KIND_UNIT, QOS_NONE, "", ""},
     {"/system.slice/system-a\\x2db.slice/a-b@tty1.service", "", KIND_UNIT, QOS_NONE, "", ""},
     {"/user.slice/user@1000.service", "/app.slice/a.scope", KIND_UNIT, QOS_NONE, "", ""},
@@ -76,7 +83,7 @@ TEST(layout_gives_each_path_its_workload)
 {
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         AUTO_FREE char *path = format_text("%s%s", layouts[i].own, layouts[i].folded);
-        struct layout layout = layout_of(path);
+        struct layout layout = layout_of(path, NULL);
         AUTO_FREE char *got = format_text("%.*s %d %d %s %s", (int)layout.length, path, layout.kind,
                                           layout.qos, layout.uid, layout.container_id);
         AUTO_FREE char *want = format_text("%s %d %d %s %s", layouts[i].own, layouts[i].kind,

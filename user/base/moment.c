@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/duration.h"
 #include "base/memory.h"
@@ -323,6 +324,21 @@ int moment_check(const char *text, struct error *error)
     uint64_t now = clock_ns(CLOCK_REALTIME);
 
     return moment_parse(text, now, now, &now, error);
+}
+
+/* The C library takes a name that it cannot find for UTC. */
+int zone_use(const char *text, struct error *error)
+{
+    AUTO_FREE char *file = format_text("/usr/share/zoneinfo/%s", text);
+
+    if (!strpbrk(text, DIGITS) && strcmp(text, "UTC") != 0 && access(file, R_OK) < 0)
+        return fail(
+            error, -EINVAL,
+            "this machine knows no such zone: expected one such as Europe/Berlin, or a rule "
+            "such as CET-1CEST");
+    setenv("TZ", text, 1);
+    tzset();
+    return 0;
 }
 
 const char *format_timestamp(uint64_t ns, char text[static TIMESTAMP_SIZE])

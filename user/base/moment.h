@@ -18,6 +18,9 @@ int moment_parse(const char *text, uint64_t now, uint64_t latest, uint64_t *mome
 /* Fits option_spec.check. */
 int moment_check(const char *text, struct error *error);
 
+/* Fits it too, and makes that the local zone at once, since later options may be times. */
+int zone_use(const char *text, struct error *error);
+
 /* Both write it to the second, and return `text`: RFC 3339 in UTC, or "2026-12-26 03:12:40 CET". */
 const char *format_timestamp(uint64_t ns, char text[static TIMESTAMP_SIZE]);
 const char *format_local_time(uint64_t ns, char text[static LOCAL_TIME_SIZE]);

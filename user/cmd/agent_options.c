@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cpu_list.h"
+#include "model/layout.h"
 
 #define FIELD(name) offsetof(struct agent_options, name)
 #define QUOTE(number) #number
@@ -41,6 +42,13 @@ const struct option_spec agent_option_specs[] = {
      .placeholder = "LIST",
      .help = "the CPUs meant for the system, as in the kubelet's reservedSystemCPUs",
      .check = check_cpu_list},
+    {.name = "tenant",
+     .type = OPTION_LIST,
+     .offset = FIELD(tenants),
+     .placeholder = "GLOB",
+     .help = "count each cgroup that fits, such as '/jobs/*', as a container with all that is "
+             "below it; can be repeated",
+     .check = tenant_glob_check},
     {.name = "node-name",
      .type = OPTION_TEXT,
      .offset = FIELD(node_name),

@@ -244,8 +244,9 @@ const struct command explain_command = {
         "itself. Without --url it loads its own BPF programs, which needs root.\n\n"
         "With --at it explains a moment of an agent's history. For a pod that has ended, or with "
         "only --from, it goes to the pod's last incident, or else to its last seconds.\n\n"
-        "In place of NAMESPACE/POD it takes NAMESPACE/POD/CONTAINER, a pod's UID, a cgroup's path, "
-        "or the bare name of a pod or a unit where that is unique on the node.",
+        "In place of NAMESPACE/POD it takes NAMESPACE/POD/CONTAINER, a pod's name or UID, the name "
+        "of its Deployment or CronJob, a container's ID or the start of it, a unit with or without "
+        "its suffix, a tenant's short name as 'top' shows it, a cgroup's path, or a PID.",
     .operands = "NAMESPACE/POD",
     .min_operands = 1,
     .max_operands = 1,

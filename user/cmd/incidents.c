@@ -86,7 +86,7 @@ static int run_incidents(const struct invocation *invocation)
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
-    if (wanted && !wanted_filter(wanted, feed_archive(feed), &incidents, NULL))
+    if (wanted && !wanted_filter(wanted, feed, &incidents, NULL))
         return EXIT_FAILURE;
     if (incidents.count > 0 && archive_note(feed_archive(feed), NOTE_NO_NAMES))
         log_info("processes are not named: %s", archive_note(feed_archive(feed), NOTE_NO_NAMES));

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
@@ -151,7 +152,7 @@ static int recollect(const struct inquiry *inquiry, struct recollection *past, s
     if (result == 0)
         result = archive_roll(archive, &past->incidents, &past->roll, error);
     if (result == 0)
-        past->found = lookup_name(past->roll.names, inquiry->wanted);
+        past->found = lookup_with_process(past->roll.names, inquiry->wanted, inquiry->process);
     return result;
 }
 
@@ -184,8 +185,9 @@ static bool find_from(struct inquiry *inquiry, uint64_t time)
         AUTO(lookup_free) struct lookup found = {0};
         const struct snapshot *latest = stream->latest;
 
-        if (inquiry->name.pod ? has_workload(latest, &inquiry->name)
-                              : (found = lookup_name(latest, inquiry->wanted)).is_exact)
+        if (inquiry->name.pod
+                ? has_workload(latest, &inquiry->name)
+                : (found = lookup_with_process(latest, inquiry->wanted, inquiry->process)).is_exact)
             return (inquiry->name.pod || settle_on(inquiry, latest, &found, "")) &&
                    (start == latest->time || seek(inquiry, start));
         if (inquiry->cut_by.text[0] || latest->time + SECOND / 2 > end)
@@ -220,7 +222,8 @@ static bool find_in_present(struct inquiry *inquiry)
 
     for (bool is_first = true;; is_first = false) {
         const struct snapshot *latest = inquiry->stream.latest;
-        AUTO(lookup_free) struct lookup found = lookup_name(latest, inquiry->wanted);
+        AUTO(lookup_free)
+        struct lookup found = lookup_with_process(latest, inquiry->wanted, inquiry->process);
         AUTO(recollection_free) struct recollection past = {0};
         struct error ignored; /* without a history, the present must do */
 
@@ -247,6 +250,7 @@ bool inquiry_open(struct inquiry *inquiry, const char *wanted, const struct feed
     *inquiry = (struct inquiry){.wanted = wanted, .window = window};
     if (view_stream_open(stream, feed, rule, &error) < 0)
         return give_up(inquiry, &error, "");
+    inquiry->process = feed_process_cgroup(stream->feed, wanted);
     if (feed->at)
         return feed_parse_time(stream->feed, feed->at, &inquiry->asked, &error) < 0
                    ? give_up(inquiry, &error, "")
@@ -265,6 +269,7 @@ bool inquiry_open(struct inquiry *inquiry, const char *wanted, const struct feed
 void inquiry_close(struct inquiry *inquiry)
 {
     name_free(&inquiry->name);
+    free(inquiry->process);
     view_stream_close(&inquiry->stream);
 }
 

@@ -9,6 +9,7 @@
 
 struct inquiry {
     const char *wanted;
+    char *process; /* as for lookup_with_process() */
     struct view_stream stream;
     struct name name;   /* all NULL until it is found */
     struct watch watch; /* of its group; nothing is recorded until it is asked for */

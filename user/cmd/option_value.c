@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/duration.h"
 #include "base/parse.h"
+#include "base/text_list.h"
 
 char *option_choices_text(const struct option_spec *option)
 {
@@ -114,6 +115,16 @@ static int store_decimal(const struct option_spec *option, const char *text, dou
     return fail(error, -EINVAL, "expected a number of at least %g", option->minimum);
 }
 
+static int store_item(const char *text, struct text_list *list, struct error *error)
+{
+    if (!*text)
+        return fail(error, -EINVAL, "expected a value that is not empty");
+    if (list->count == MOST_TEXTS)
+        return fail(error, -E2BIG, "expected at most %d of them", MOST_TEXTS);
+    list->items[list->count++] = text;
+    return 0;
+}
+
 int option_value_store(const struct option_spec *option, const char *text, void *field,
                        struct error *error)
 {
@@ -134,6 +145,8 @@ int option_value_store(const struct option_spec *option, const char *text, void 
         return store_unsigned(option, text, field, error);
     case OPTION_DECIMAL:
         return store_decimal(option, text, field, error);
+    case OPTION_LIST:
+        return store_item(text, field, error);
     case OPTION_TEXT:
     case OPTION_PATH:
         break;

@@ -168,6 +168,20 @@ static int read_command_line(struct invocation *invocation, int argc, char **arg
     return 0;
 }
 
+static int store_words(struct invocation *invocation, size_t index, const char *text,
+                       const char *where, struct error *error)
+{
+    static const char blanks[] = " \t\r\n";
+    char *copy = *APPEND(invocation->lists, invocation->list_count) = copy_text(text);
+    int result = 0;
+    char *rest;
+
+    for (char *word = strtok_r(copy, blanks, &rest); word && result == 0;
+         word = strtok_r(NULL, blanks, &rest))
+        result = store(invocation, index, word, where, error);
+    return result;
+}
+
 static int fill_the_rest(struct invocation *invocation, struct error *error)
 {
     const struct option_spec *option;
@@ -182,7 +196,8 @@ static int fill_the_rest(struct invocation *invocation, struct error *error)
         /* Templates write an empty variable where they mean none. */
         if (text && *text) {
             invocation->origins[i] = ORIGIN_ENVIRONMENT;
-            result = store(invocation, i, text, variable, error);
+            result = (option->type == OPTION_LIST ? store_words : store)(invocation, i, text,
+                                                                         variable, error);
         } else if (option->preset) {
             result = store(invocation, i, option->preset, option->name, error);
         }
@@ -215,6 +230,9 @@ void invocation_free(struct invocation *invocation)
 {
     free(invocation->settings);
     free(invocation->origins);
+    for (size_t i = 0; i < invocation->list_count; i++)
+        free(invocation->lists[i]);
+    free(invocation->lists);
     *invocation = (struct invocation){0};
 }
 

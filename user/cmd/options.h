@@ -18,6 +18,7 @@ enum option_type {
     OPTION_FLAG,     /* bool: --name, or --name=false to overrule the environment */
     OPTION_TEXT,     /* const char *, never empty */
     OPTION_PATH,     /* the same, naming a file or a directory */
+    OPTION_LIST,     /* struct text_list; in the environment, blanks part the values */
     OPTION_CHOICE,   /* const char *: one of `choices`, typed in any case */
     OPTION_DURATION, /* uint64_t nanoseconds */
     OPTION_SIZE,     /* uint64_t bytes */
@@ -84,6 +85,8 @@ struct invocation {
     struct common_settings common;
     char **operands;
     size_t operand_count;
+    char **lists; /* copies of the variables that lists point into */
+    size_t list_count;
     enum option_origin *origins; /* indexed as by option_at() */
 };
 

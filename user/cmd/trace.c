@@ -177,7 +177,7 @@ static bool trace_past(struct feed *feed, const char *wanted, const char *at, co
 
     if (result == 0)
         result = archive_incidents(archive, 0, END_OF_TIME, false, &incidents, &error);
-    if (result == 0 && !wanted_filter(wanted, archive, &incidents, &container))
+    if (result == 0 && !wanted_filter(wanted, feed, &incidents, &container))
         return false;
     splice.container = container;
     if (result == 0)

@@ -35,6 +35,12 @@ const struct option_spec past_option_specs[] = {
      .offset = offsetof(struct feed_options, from),
      .placeholder = "PATH",
      .help = "read a history folder or an exported file, in place of an agent"},
+    {.name = "zone",
+     .type = OPTION_TEXT,
+     .offset = offsetof(struct feed_options, zone),
+     .placeholder = "ZONE",
+     .help = "read and print local times in this zone, as TZ would name it",
+     .check = zone_use},
     {0},
 };
 

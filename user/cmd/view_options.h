@@ -7,7 +7,7 @@
 
 /* --url, --token-file and --ca-file, which fill a struct client_options. */
 extern const struct option_spec url_option_specs[];
-/* --at and then --from, which fill a struct feed_options. */
+/* --at, and then --from and --zone, which fill a struct feed_options. */
 extern const struct option_spec past_option_specs[];
 /* They fill a struct verdict_rule. */
 extern const struct option_spec verdict_option_specs[];

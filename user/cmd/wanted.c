@@ -1,5 +1,6 @@
 #include "cmd/wanted.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/log.h"
@@ -20,6 +21,11 @@ void wanted_report(const char *wanted, const struct lookup *found, const char *n
         buffer_format(&list, " and %zu more", found->count - MOST_LISTED);
     if (found->is_exact)
         log_error("'%s' is ambiguous: give one of %s", wanted, list.data);
+    else if (wanted[0] && !wanted[strspn(wanted, "0123456789")])
+        log_error(
+            "no pod, cgroup or process '%s' on node %s%s: a PID must be of a running process, "
+            "and asked about on the node itself",
+            wanted, node, when);
     else if (found->count > 0)
         log_error("no pod or cgroup '%s' on node %s%s; near matches: %s", wanted, node, when,
                   list.data);
@@ -37,19 +43,26 @@ static bool has_group(const struct lookup *found, const struct name *group)
     return false;
 }
 
-bool wanted_filter(const char *wanted, struct archive *archive, struct incidents *incidents,
+bool wanted_filter(const char *wanted, struct feed *feed, struct incidents *incidents,
                    char **container)
 {
+    AUTO_FREE char *process = feed_process_cgroup(feed, wanted);
     AUTO(lookup_free) struct lookup found = {0};
     AUTO(roll_free) struct roll roll = {0};
+    AUTO(snapshot_release) struct snapshot *present = NULL;
     struct error error;
     size_t kept = 0;
 
-    if (archive_roll(archive, incidents, &roll, &error) < 0) {
+    if (archive_roll(feed_archive(feed), incidents, &roll, &error) < 0) {
         log_error("%s", error.text);
         return false;
     }
-    found = lookup_name(roll.names, wanted);
+    found = lookup_with_process(roll.names, wanted, process);
+    /* It may be younger than the last sample. */
+    if (!found.is_exact && feed_has_present(feed) && feed_read(feed, &present, &error) == 0) {
+        lookup_free(&found);
+        found = lookup_with_process(present, wanted, process);
+    }
     if (!found.is_exact) {
         wanted_report(wanted, &found, roll.names->node_name, " in its history");
         return false;

@@ -12,5 +12,5 @@ void wanted_report(const char *wanted, const struct lookup *found, const char *n
  * Keeps the incidents whose victim it fits. It fails if the history has no such name at all. If it
  * names a container, `container` gets a copy of that part.
  */
-bool wanted_filter(const char *wanted, struct archive *archive, struct incidents *incidents,
+bool wanted_filter(const char *wanted, struct feed *feed, struct incidents *incidents,
                    char **container);

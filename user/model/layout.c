@@ -1,15 +1,18 @@
 /*
- * The outermost pod wins, then the outermost container, then the outermost unit. So a pod is found
+ * The outermost pod wins, then the outermost tenant, then the outermost unit. So a pod is found
  * inside a kind node or below containerd's own unit, and a cluster inside a pod stays in that pod.
  */
 #include "model/layout.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "model/tenants.h"
 
+#define KATA_OVERHEAD "/kata_overhead/"
 #define HEX "0123456789abcdef"
 #define UID_CHARACTERS HEX "ghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_."
 
@@ -39,14 +42,14 @@ static bool step(struct cursor *cursor)
 }
 
 /* ID, RUNTIME-ID, RUNTIME-ID.scope or SLICE:RUNTIME:ID. A monitor's cgroup only borrows the ID. */
-static bool parse_container(const char *name, size_t fewest_digits, char *id)
+static bool parse_container(const char *name, char *id)
 {
     size_t end = strlen(name) - (text_ends_with(name, ".scope") ? strlen(".scope") : 0);
     size_t start = end;
 
     while (start > 0 && strchr(HEX, name[start - 1]))
         start--;
-    if (end - start < fewest_digits || end - start > CONTAINER_ID_DIGITS ||
+    if (end - start < SHORT_ID_DIGITS || end - start > CONTAINER_ID_DIGITS ||
         (start > 0 && !strchr("-:", name[start - 1])) || strstr(name, "conmon"))
         return false;
     memcpy(id, name + start, end - start);
@@ -142,7 +145,7 @@ static bool place_in_pod(const char *path, struct layout *layout)
         if (!step(&cursor))
             return true;
     }
-    if (parse_container(cursor.name, SHORT_ID_DIGITS, layout->container_id))
+    if (parse_container(cursor.name, layout->container_id))
         layout->length = cursor.end;
     return true;
 }
@@ -157,16 +160,34 @@ static bool is_unit(const char *name)
     return false;
 }
 
-struct layout layout_of(const char *path)
+static bool is_tenant(const struct cursor *cursor, const struct text_list *globs,
+                      struct layout *layout)
+{
+    struct tenant tenant = tenant_at(cursor->path, cursor->end);
+
+    if (strlen(tenant.id) == CONTAINER_ID_DIGITS && strspn(tenant.id, HEX) == CONTAINER_ID_DIGITS)
+        memcpy(layout->container_id, tenant.id, sizeof(layout->container_id));
+    for (size_t i = 0; globs && i < globs->count; i++)
+        if (path_fits(cursor->path, cursor->end, globs->items[i]))
+            return true;
+    return tenant.manager;
+}
+
+struct layout layout_of(const char *path, const struct text_list *globs)
 {
     struct layout layout = {.kind = KIND_CGROUP, .length = strlen(path)};
+    const char *overhead = strstr(path, KATA_OVERHEAD);
     struct cursor cursor = {.path = path};
 
-    if (place_in_pod(path, &layout))
+    if (place_in_pod(path, &layout)) {
+        /* Kata's runtime in Rust repeats the sandbox's whole path there. */
+        if (overhead && overhead < path + layout.length)
+            layout.container_id[0] = '\0';
+        layout.is_outside = overhead && overhead < path + layout.length;
         return layout;
+    }
     while (step(&cursor)) {
-        if (parse_container(cursor.name, CONTAINER_ID_DIGITS, layout.container_id) ||
-            text_starts_with(cursor.name, "lxc.payload.")) {
+        if (is_tenant(&cursor, globs, &layout)) {
             layout.kind = KIND_CONTAINER;
             layout.length = cursor.end;
             break;
@@ -176,5 +197,19 @@ struct layout layout_of(const char *path)
             layout.length = cursor.end;
         }
     }
+    layout.is_outside = overhead && overhead < path + layout.length && layout.container_id[0];
     return layout;
+}
+
+int tenant_glob_check(const char *text, struct error *error)
+{
+    if (text_starts_with(text, "/sys/fs/cgroup"))
+        return fail(error, -EINVAL,
+                    "expected a path from the root cgroup on, without /sys/fs/cgroup");
+    if (text_ends_with(text, "/") || strstr(text, "//") || strstr(text, "**"))
+        return fail(
+            error, -EINVAL,
+            "expected a pattern such as '/jobs/*', with no slash at its end, and in which * "
+            "stands for a part of one level");
+    return 0;
 }

@@ -8,85 +8,13 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "model/matching.h"
 
-#define CGROUP_MOUNT "/sys/fs/cgroup"
 #define MOST_NEAR_MATCHES 5
 #define LONGEST_COMPARED 320 /* a namespace, a slash and a pod's name */
 #define FAR UINT_MAX
 
-/* Of several kinds of match, only the best counts. */
-enum match {
-    MATCH_NONE,
-    MATCH_DELETED,
-    MATCH_LAST_PART,
-    MATCH_WHOLE,
-};
-
-static const char *last_part(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
-static char *group_text(const struct name *name)
-{
-    return format_text("%s%s%s%s", name->namespace, name->namespace[0] ? "/" : "", name->pod,
-                       name->cgroup);
-}
-
-static bool is_path_of_cgroup(const char *path, const char *cgroup)
-{
-    const char *rest;
-
-    if (strcmp(path, cgroup) == 0)
-        return true;
-    if (!text_starts_with(path, CGROUP_MOUNT "/"))
-        return strcmp(path, CGROUP_MOUNT) == 0 && strcmp(cgroup, "/") == 0;
-    rest = path + strlen(CGROUP_MOUNT);
-    if (strcmp(rest, cgroup) == 0)
-        return true;
-    /* On v1 the controller's folder comes first. */
-    if (!text_starts_with(rest, "/cpu") || !strchr(rest + 1, '/'))
-        return false;
-    return strcmp(strchr(rest + 1, '/'), cgroup) == 0;
-}
-
-/* The systemd driver writes the UID with underscores. */
-static bool is_path_in_pod(const char *path, const char *uid)
-{
-    AUTO_FREE char *dashed = copy_text(path);
-    AUTO_FREE char *part = format_text("pod%s", uid);
-    const char *found;
-
-    for (char *at = dashed; (at = strchr(at, '_'));)
-        *at = '-';
-    found = uid[0] ? strstr(dashed, part) : NULL;
-    return found && strchr("./:", found[strlen(part)]);
-}
-
-static enum match match_group(const struct workload *workload, const char *text)
-{
-    const struct name *name = &workload->name;
-    AUTO_FREE char *whole = group_text(name);
-
-    if (text[0] == '/' && name->pod[0])
-        return is_path_in_pod(text, workload->uid) ? MATCH_WHOLE : MATCH_NONE;
-    if (text[0] == '/')
-        return is_path_of_cgroup(text, name->cgroup) ? MATCH_WHOLE : MATCH_NONE;
-    if (strcmp(text, whole) == 0 || strcmp(text, name->pod) == 0 ||
-        strcmp(text, workload->uid) == 0)
-        return MATCH_WHOLE;
-    return strcmp(text, last_part(name->cgroup)) == 0 ? MATCH_LAST_PART : MATCH_NONE;
-}
-
-static bool names_container(const struct name *name, const char *text)
-{
-    AUTO_FREE char *pod = group_text(name);
-    AUTO_FREE char *whole = format_text("%s/%s", pod, name->container);
-
-    return name->container[0] && strcmp(text, whole) == 0;
-}
+#define BLANKS " \t\r\n"
 
 static void add_name(struct lookup *lookup, const struct name *name)
 {
@@ -97,24 +25,44 @@ static void add_name(struct lookup *lookup, const struct name *name)
     lookup->names[lookup->count++] = name;
 }
 
-static struct lookup find_exact(const struct snapshot *snapshot, const char *text)
+/* A tenant can be inside a unit, and a pod inside either. NULL if none holds it. */
+static const struct name *innermost_holder(const struct snapshot *snapshot, const char *path)
+{
+    const struct workload *found = NULL;
+
+    for (size_t i = 0; path && i < snapshot->workload_count; i++) {
+        const struct workload *workload = &snapshot->workloads[i];
+
+        if (holds_path(workload, path) &&
+            (!found || workload->name.pod[0] ||
+             (!found->name.pod[0] && strlen(workload->name.cgroup) > strlen(found->name.cgroup))))
+            found = workload;
+    }
+    return found ? &found->name : NULL;
+}
+
+static struct lookup find_exact(const struct snapshot *snapshot, const char *text,
+                                const char *process)
 {
     struct lookup lookup = {.is_exact = true};
-    enum match best = MATCH_DELETED;
+    const struct name *holder = innermost_holder(snapshot, text[0] == '/' ? text : process);
+    unsigned best = 1;
 
     for (size_t i = 0; i < snapshot->workload_count; i++) {
         const struct workload *workload = &snapshot->workloads[i];
-        bool is_container = names_container(&workload->name, text);
-        enum match match = is_container ? MATCH_WHOLE : match_group(workload, text);
+        struct fit fit = text[0] == '/' ? (struct fit){0} : fit_of(workload, text);
+        unsigned rank;
 
-        if (match != MATCH_NONE && !workload->alive)
-            match = MATCH_DELETED;
-        if (match < best)
+        if (fit.match == MATCH_NONE && holder && names_share_group(&workload->name, holder))
+            fit = (struct fit){.match = MATCH_NUMBER};
+        rank = fit.match + (fit.match != MATCH_NONE && workload->alive ? MATCH_COUNT : 0);
+        if (rank < best)
             continue;
-        if (match > best)
+        if (rank > best)
             lookup.count = 0;
-        best = match;
-        add_name(&lookup, is_container ? &workload->name : &snapshot->groups[workload->group].name);
+        best = rank;
+        add_name(&lookup,
+                 fit.is_container ? &workload->name : &snapshot->groups[workload->group].name);
     }
     return lookup;
 }
@@ -193,18 +141,32 @@ static struct lookup find_near(const struct snapshot *snapshot, const char *text
     return lookup;
 }
 
-struct lookup lookup_name(const struct snapshot *snapshot, const char *text)
+struct lookup lookup_with_process(const struct snapshot *snapshot, const char *text,
+                                  const char *process)
 {
-    /* Spelled as the snapshot spells names. */
-    AUTO_FREE char *wanted = text_printable(text);
+    AUTO_FREE char *trimmed = copy_text(text + strspn(text, BLANKS));
+    AUTO_FREE char *wanted = NULL;
     struct lookup lookup = {0};
 
-    for (size_t length = strlen(wanted); length > 1 && wanted[length - 1] == '/'; length--)
-        wanted[length - 1] = '\0';
+    for (size_t length = strlen(trimmed); length > 1 && strchr(BLANKS "/", trimmed[length - 1]);
+         length--)
+        trimmed[length - 1] = '\0';
+    /* Spelled as the snapshot spells names. */
+    wanted = text_printable(trimmed);
     if (!wanted[0])
         return lookup;
-    lookup = find_exact(snapshot, wanted);
+    lookup = find_exact(snapshot, wanted, process);
+    if (lookup.count > 0)
+        return lookup;
+    for (char *letter = wanted; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    lookup = find_exact(snapshot, wanted, NULL);
     return lookup.count > 0 ? lookup : find_near(snapshot, wanted);
+}
+
+struct lookup lookup_name(const struct snapshot *snapshot, const char *text)
+{
+    return lookup_with_process(snapshot, text, NULL);
 }
 
 void lookup_free(struct lookup *lookup)

@@ -10,9 +10,9 @@ struct lookup {
     bool is_exact; /* false: nothing matched, and these are a few near matches, the best first */
 };
 
-/*
- * Takes NAMESPACE/POD, NAMESPACE/POD/CONTAINER, a pod's name or UID, a cgroup's path or that
- * path's last part. What is deleted matches only if nothing else does.
- */
+/* Takes the forms in docs/workloads.md. What is deleted matches only if nothing else does. */
 struct lookup lookup_name(const struct snapshot *snapshot, const char *text);
+/* If the text is also a PID, `process` is that process's cgroup. Otherwise it is NULL. */
+struct lookup lookup_with_process(const struct snapshot *snapshot, const char *text,
+                                  const char *process);
 void lookup_free(struct lookup *lookup);

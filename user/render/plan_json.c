@@ -82,11 +82,17 @@ static void put_emptied(struct json_writer *json, const struct plan *plan,
     end_object(json);
 }
 
-static void put_remaining(struct json_writer *json, const struct planned_node *planned)
+static void put_remaining(struct json_writer *json, const struct plan *plan,
+                          const struct planned_node *planned)
 {
     put_object(json, NULL);
     put_node(json, planned);
     put_number(json, "load_after", node_load(planned, planned->demand_after));
+    put_number(json, "peak_after", node_load(planned, planned->peak_after));
+    if (isnan(planned->peak_after))
+        put_null(json, "peak_over_target");
+    else
+        put_bool(json, "peak_over_target", passes_target(plan, planned));
     put_integer(json, "pods_added", planned->pods_added);
     put_text(json, "stays_because", obstacle_words[planned->stays].name);
     if (planned->blocker) {
@@ -112,6 +118,8 @@ void plan_json(const struct plan_report *report, struct buffer *out)
     put_object(&json, NULL);
     put_text(&json, "time", format_timestamp(report->time, time));
     put_seconds(&json, "window_seconds", report->window);
+    put_number(&json, "peak_seconds",
+               plan->cluster->step_count ? plan->cluster->step_seconds : NAN);
     put_number(&json, "target", plan->rule.target);
     put_number(&json, "threshold", plan->rule.threshold);
     put_bool(&json, "kube_state_metrics", plan->cluster->has_state);
@@ -123,7 +131,7 @@ void plan_json(const struct plan_report *report, struct buffer *out)
     put_array(&json, "remaining");
     for (size_t i = 0; i < plan->node_count; i++)
         if (plan->nodes[i].stays != OBSTACLE_NONE)
-            put_remaining(&json, &plan->nodes[i]);
+            put_remaining(&json, plan, &plan->nodes[i]);
     end_array(&json);
     put_array(&json, "not_considered");
     for (size_t i = 0; plan_omission(plan->cluster, i); i++)

@@ -90,11 +90,13 @@ static void add_remaining(struct buffer *out, const struct plan *plan)
     static const char heading[] = "REMAINING";
     AUTO_BUFFER struct buffer unused = {0};
     size_t width = sizeof(heading) - 1;
+    bool has_marks = false;
 
     for (size_t i = 0; i < plan->node_count; i++)
         if (plan->nodes[i].stays != OBSTACLE_NONE)
             width = larger(width, add_name(&unused, plan->nodes[i].node->name));
-    buffer_format(out, "\n%-*s  CPUS   NOW  AFTER  ADDED  WHY IT STAYS\n", (int)width, heading);
+    buffer_format(out, "\n%-*s  CPUS   NOW  AFTER   PEAK   ADDED  WHY IT STAYS\n", (int)width,
+                  heading);
     for (size_t i = 0; i < plan->node_count; i++) {
         const struct planned_node *planned = &plan->nodes[i];
         int padding;
@@ -108,9 +110,17 @@ static void add_remaining(struct buffer *out, const struct plan *plan)
             buffer_format(out, "%*s", padding + 6, "-");
         add_share(out, 6, node_load(planned, planned->demand));
         add_share(out, 7, node_load(planned, planned->demand_after));
-        buffer_format(out, "%7zu", planned->pods_added);
+        add_share(out, 7, node_load(planned, planned->peak_after));
+        buffer_format(out, "%c%7zu", passes_target(plan, planned) ? '!' : ' ', planned->pods_added);
         add_reasons(out, planned);
+        has_marks |= passes_target(plan, planned);
     }
+    if (plan->cluster->step_count > 0)
+        buffer_format(out, "PEAK is the busiest %.0f s of the window, had the pods been there.\n",
+                      plan->cluster->step_seconds);
+    if (has_marks)
+        buffer_format(out, "! marks a node that would have passed the target of %g%%.\n",
+                      plan->rule.target * 100);
 }
 
 void plan_text(const struct plan_report *report, struct buffer *out)

@@ -418,6 +418,7 @@ static int set_up(struct agent *agent, const struct agent_options *options, stru
     agent->registry = registry_new(&(struct registry_options){
         .linger = options->linger,
         .max_workloads = options->max_workloads,
+        .tenants = options->tenants,
         .is_subtree = agent->hierarchy.is_subtree,
     });
     agent->links = links_open(options->container_logs_dir, agent->registry);

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/text_list.h"
 #include "model/scrapers.h"
 #include "model/snapshot.h"
 #include "model/threads/report.h"
@@ -35,6 +36,7 @@ struct agent_options {
     const char *reserved_cpus;   /* a CPU list, or NULL */
     const char *throttle_source; /* NULL or "auto": the best that works */
     const char *btf_path;        /* NULL: the kernel's own */
+    struct text_list tenants;    /* globs */
     uint64_t linger;
     unsigned max_workloads;
     unsigned max_threads;

@@ -24,8 +24,8 @@
 #define STEAL_PAUSE_MS 100
 
 const char *const requirement_names[] = {
-    "kernel",          "btf",       "privileges", "lockdown",  "cgroups",
-    "throttle_source", "pod_names", "steal",      "sched_ext",
+    "kernel",    "btf",   "privileges", "lockdown", "cgroups",     "throttle_source",
+    "pod_names", "steal", "sched_ext",  "seccomp",  "perf_events",
 };
 
 const char *const grade_names[] = {"ok", "warning", "failed", "unchecked"};
@@ -78,6 +78,28 @@ static struct outcome check_scheduler(void)
     if (require_own_scheduler(&warning.line) < 0)
         return warning;
     return graded(GRADE_OK, "the kernel's own scheduler is in charge");
+}
+
+static struct outcome check_seccomp(bool is_privileged)
+{
+    struct outcome failure = {.grade = GRADE_FAILED};
+
+    if (!is_privileged)
+        return graded(GRADE_UNCHECKED, "needs the privileges: run doctor as root");
+    if (require_bpf_call(&failure.line) < 0)
+        return failure;
+    return graded(GRADE_OK, "no filter refuses bpf(2)");
+}
+
+/* It matters only where nothing else gives exact throttling. */
+static struct outcome check_perf_events(const struct outcome *kprobes,
+                                        const struct outcome *throttle_source)
+{
+    if (kprobes->grade == GRADE_OK)
+        return graded(GRADE_OK, "kernel.perf_event_paranoid allows kprobes");
+    if (throttle_source->grade == GRADE_OK)
+        return graded(GRADE_OK, "kernel.perf_event_paranoid is above 2, but no kprobe is needed");
+    return *kprobes;
 }
 
 static struct outcome check_cgroups(const char *root)
@@ -195,15 +217,22 @@ void checkup_run(const struct agent_options *options, struct outcome outcomes[RE
 {
     /* Loading the programs drops the privileges that this takes. */
     bool could_probe_read = can_probe_read();
+    struct outcome kprobes = {.grade = GRADE_WARNING};
 
+    if (require_perf_events(&kprobes.line) == 0)
+        kprobes.grade = GRADE_OK;
     memset(outcomes, 0, REQUIREMENT_COUNT * sizeof(*outcomes));
     outcomes[REQUIREMENT_KERNEL] = check_kernel();
     outcomes[REQUIREMENT_BTF] = check_btf(options->btf_path);
     outcomes[REQUIREMENT_PRIVILEGES] = check_privileges();
+    outcomes[REQUIREMENT_SECCOMP] =
+        check_seccomp(outcomes[REQUIREMENT_PRIVILEGES].grade == GRADE_OK);
     outcomes[REQUIREMENT_CGROUPS] = check_cgroups(options->cgroup_root);
     outcomes[REQUIREMENT_SCHED_EXT] = check_scheduler();
     outcomes[REQUIREMENT_LOCKDOWN] =
         check_lockdown(try_programs(options, outcomes), could_probe_read);
+    outcomes[REQUIREMENT_PERF_EVENTS] =
+        check_perf_events(&kprobes, &outcomes[REQUIREMENT_THROTTLE_SOURCE]);
     /* Last, because the agent reads the links only after it has dropped its privileges. */
     outcomes[REQUIREMENT_POD_NAMES] = check_pod_names(
         options->container_logs_dir, outcomes[REQUIREMENT_PRIVILEGES].grade == GRADE_OK);

@@ -5,11 +5,14 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/random.h>
+#include <sys/utsname.h>
 
 #include "base/log.h"
 #include "base/moment.h"
+#include "base/parse.h"
 #include "base/text.h"
 #include "format/snapshot_json.h"
+#include "source/process.h"
 #include "source/remote/history_request.h"
 #include "source/remote/watch_request.h"
 
@@ -85,6 +88,27 @@ struct archive *feed_archive(struct feed *feed)
 bool feed_has_present(const struct feed *feed)
 {
     return feed->agent || feed->client;
+}
+
+/* A forwarded port is on loopback too, but seldom leads to the same kernel. */
+static bool is_this_machine(struct feed *feed)
+{
+    AUTO(snapshot_release) struct snapshot *snapshot = NULL;
+    struct utsname system;
+    struct error ignored; /* the caller's own request meets it again */
+
+    return feed->agent || (feed->client && feed_read(feed, &snapshot, &ignored) == 0 &&
+                           client_reached_loopback(feed->client) && uname(&system) == 0 &&
+                           strcmp(system.release, snapshot->kernel) == 0);
+}
+
+char *feed_process_cgroup(struct feed *feed, const char *text)
+{
+    unsigned pid;
+
+    if (text_starts_with(text, "pid:"))
+        text += strlen("pid:");
+    return parse_unsigned(text, &pid) == 0 && is_this_machine(feed) ? process_cgroup(pid) : NULL;
 }
 
 int feed_parse_time(struct feed *feed, const char *text, uint64_t *time, struct error *error)

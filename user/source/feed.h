@@ -17,6 +17,7 @@ struct feed;
 struct feed_options {
     const char *from;             /* a history folder or an exported file; it comes first */
     const char *at;               /* a time as it was typed, for the caller to go to; or NULL */
+    const char *zone;             /* which is in use already, or NULL */
     struct client_options remote; /* used if it has a URL */
     struct agent_options local;   /* otherwise */
     bool is_for_past;             /* which no agent started now has: the URL then has a default */
@@ -34,6 +35,9 @@ void feed_release(struct feed **feed);
 /* NULL for an agent in this process, which has no past. */
 struct archive *feed_archive(struct feed *feed);
 bool feed_has_present(const struct feed *feed);
+/* If the text is the PID of a process here, and the feed is of this machine, its cgroup. Free it.
+ */
+char *feed_process_cgroup(struct feed *feed, const char *text);
 /* A time that the user typed. In a file, a time of day is the latest such that it reaches. */
 int feed_parse_time(struct feed *feed, const char *text, uint64_t *time, struct error *error);
 

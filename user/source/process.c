@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -46,4 +47,22 @@ struct process_usage process_usage_read(void)
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
         usage.max_fds = (double)limit.rlim_cur;
     return usage;
+}
+
+/* Each line is ID:CONTROLLERS:PATH. That of v2 has no controllers, and counts if none has `cpu`. */
+char *process_cgroup(unsigned pid)
+{
+    AUTO_FREE char *name = format_text("/proc/%u/cgroup", pid);
+    AUTO_FREE char *lines = NULL;
+    const char *found = NULL;
+
+    if (file_read(AT_FDCWD, name, 1 << 16, &lines) < 0)
+        return NULL;
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n")) && strsep(&line, ":") && line;) {
+        AUTO_FREE char *controllers = format_text(",%s,", strsep(&line, ":"));
+
+        if (line && (strstr(controllers, ",cpu,") || (!found && strcmp(controllers, ",,") == 0)))
+            found = line;
+    }
+    return found ? copy_text(found) : NULL;
 }

@@ -65,7 +65,7 @@ static void draw_advice_page_title(const struct advice_page *page, bool has_gone
         format_text("%slines %d-%d of %d", has_gone ? "deleted, " : "", page->scroll + 1,
                     MIN(page->scroll + page->height, length), length);
 
-    draw_titled_rule(y, &page->subject, facts);
+    draw_titled_rule(y, &page->subject, NULL, facts);
 }
 
 void draw_advice_page(struct advice_page *page, const struct view *shown,

@@ -11,6 +11,7 @@
 #define SHORT_PANE 8
 #define TALL_PANE 16
 #define TALL_SCREEN 40
+#define ROOMY_SCREEN 100
 #define LISTED_PARTIES 5
 
 #define LABEL_CELLS 11
@@ -51,30 +52,34 @@ static void describe_suggestions(const struct row *row, struct buffer *out)
 static void describe(const struct row *row, struct buffer *out)
 {
     const struct workload *workload = row->after ? row->after : row->group->members[0]->after;
+    AUTO_BUFFER struct buffer suggestions = {0};
+    bool has_suggestion;
 
     if (!row->alive) {
         buffer_add(out, "deleted");
         return;
     }
+    describe_suggestions(row, &suggestions);
+    has_suggestion = suggestions.length > 0;
     if (row->severity == SEVERITY_HIGH)
         buffer_add(out, "severity high, ");
-    if (row->qos != QOS_NONE)
+    if (row->qos != QOS_NONE && (COLS >= ROOMY_SCREEN || !has_suggestion))
         buffer_format(out, "%s, ", qos_names[row->qos]);
     if (isnan(row->limit_cores))
         buffer_add(out, "no limit");
     else
         buffer_format(out, "limit %g", row->limit_cores);
-    describe_suggestions(row, out);
+    buffer_add(out, buffer_text(&suggestions));
     if (row->after && workload->pool != POOL_SHARED)
         buffer_format(out, ", %s CPUs", pool_names[workload->pool]);
 }
 
-static void draw_pane_title(const struct row *row, int y)
+static void draw_pane_title(const struct view *view, const struct row *row, int y)
 {
     AUTO_BUFFER struct buffer facts = {0};
 
     describe(row, &facts);
-    draw_titled_rule(y, row->name, facts.data);
+    draw_titled_rule(y, row->name, view, facts.data);
 }
 
 /* It is also the key to the bars. */
@@ -207,8 +212,8 @@ static size_t count_victims(const struct row *row)
     return count;
 }
 
-static void draw_party_list(const char *label, const struct party *parties, size_t count, int x,
-                            int y)
+static void draw_party_list(const struct view *view, const char *label, const struct party *parties,
+                            size_t count, int x, int y)
 {
     for (size_t i = 0; i < LISTED_PARTIES && i < MAX(count, 1); i++) {
         struct pen pen = pen_at(y++);
@@ -225,27 +230,27 @@ static void draw_party_list(const char *label, const struct party *parties, size
         } else {
             pen_format(&pen, A_NORMAL, "%5s ", figure_of(parties[i].rate, 3).text);
             pen_format(&pen, ink(INK_QUIET), "%4s ", figure_of_share(parties[i].share).text);
-            draw_name(&pen, A_NORMAL, parties[i].name, pen_room(&pen));
+            draw_name(&pen, A_NORMAL, parties[i].name, view, pen_room(&pen));
         }
     }
 }
 
-static int draw_blame(const struct row *row, bool is_tall, int y)
+static int draw_blame(const struct view *view, const struct row *row, bool is_tall, int y)
 {
     struct party causes[CHIEF_CULPRITS + 1];
     size_t count = list_culprits(row, causes);
     struct pen pen;
 
     if (is_tall) {
-        draw_party_list("culprits", causes, count, 0, y + 1);
-        draw_party_list("victims", row->group->victims, count_victims(row),
+        draw_party_list(view, "culprits", causes, count, 0, y + 1);
+        draw_party_list(view, "victims", row->group->victims, count_victims(row),
                         MIN(COLS / 2, MOST_PARTY_CELLS), y + 1);
         return y + 1 + LISTED_PARTIES;
     }
     pen = labelled(y++, "culprits");
-    draw_parties(&pen, A_NORMAL, causes, count);
+    draw_parties(&pen, A_NORMAL, causes, count, view);
     pen = labelled(y++, "victims");
-    draw_parties(&pen, A_NORMAL, row->group->victims, count_victims(row));
+    draw_parties(&pen, A_NORMAL, row->group->victims, count_victims(row), view);
     return y;
 }
 
@@ -277,7 +282,7 @@ void draw_detail(const struct screen *screen, const struct line *line, int y, in
     bool is_tall = height == TALL_PANE;
     int end = y + height;
 
-    draw_pane_title(row, y++);
+    draw_pane_title(screen->shown, row, y++);
     /* In the table a note has one line, which may cut off its remedy. */
     if (line->note) {
         draw_paragraph(y, end - y, A_NORMAL, line->note);
@@ -285,6 +290,6 @@ void draw_detail(const struct screen *screen, const struct line *line, int y, in
     }
     draw_states(row, y++);
     y = draw_trends(screen, row, is_tall ? TREND_RUNNING : TREND_THROTTLED, y);
-    y = draw_blame(row, is_tall, y);
+    y = draw_blame(screen->shown, row, is_tall, y);
     draw_findings(row->findings, y, end - y);
 }

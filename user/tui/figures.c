@@ -5,9 +5,9 @@
 #include <sys/param.h>
 
 #include "render/columns.h"
+#include "render/short_name.h"
 
-/* Below this, in seconds per second, shares are noise. */
-#define LEAST_FOR_A_BAR 0.005
+#define LEAST_NAME_CELLS 16
 
 const struct state states[] = {
     {"running", INK_RUNNING, GLYPH_RUNNING},       {"stolen", INK_STOLEN, GLYPH_STOLEN},
@@ -71,7 +71,7 @@ void draw_state_bar(struct pen *pen, const struct row *row)
     int width = pen_room(pen);
     double sum = 0;
 
-    if (!(row->rates.runnable >= LEAST_FOR_A_BAR))
+    if (!(row->rates.runnable >= IDLE_RATE))
         return;
     for (int i = 0; i < STATE_COUNT; i++) {
         /* Rounding each state's end, not its length, makes the lengths add up. */
@@ -83,26 +83,30 @@ void draw_state_bar(struct pen *pen, const struct row *row)
     pen_repeat(pen, ink(INK_QUIET), "?", width);
 }
 
-void draw_name(struct pen *pen, attr_t style, const struct name *name, int most_cells)
+void draw_name(struct pen *pen, attr_t style, const struct name *name, const struct view *among,
+               int most_cells)
 {
     AUTO_BUFFER struct buffer text = {0};
 
-    format_name(name, &text);
+    format_short_name(name, among, (size_t)MAX(0, MIN(most_cells, pen_room(pen))), glyph(GLYPH_CUT),
+                      &text);
     pen_name(pen, style, buffer_text(&text), most_cells);
 }
 
-void draw_titled_rule(int y, const struct name *name, const char *facts)
+void draw_titled_rule(int y, const struct name *name, const struct view *among, const char *facts)
 {
     struct pen pen = pen_at(y);
 
     pen_repeat(&pen, ink(INK_QUIET), glyph(GLYPH_RULE), 1);
     pen_text(&pen, A_NORMAL, " ");
-    draw_name(&pen, A_BOLD, name, MAX(COLS / 2, COLS - text_cells(facts) - 7));
-    pen_format(&pen, A_NORMAL, "  %s ", facts);
+    draw_name(&pen, A_BOLD, name, among, MAX(LEAST_NAME_CELLS, COLS - text_cells(facts) - 5));
+    pen_format(&pen, A_NORMAL, "  %s", facts);
+    pen_repeat(&pen, A_NORMAL, " ", 1);
     pen_repeat(&pen, ink(INK_QUIET), glyph(GLYPH_RULE), COLS);
 }
 
-void draw_parties(struct pen *pen, attr_t style, const struct party *parties, size_t count)
+void draw_parties(struct pen *pen, attr_t style, const struct party *parties, size_t count,
+                  const struct view *among)
 {
     if (count == 0)
         pen_text(pen, ink(INK_QUIET), "-");
@@ -110,9 +114,13 @@ void draw_parties(struct pen *pen, attr_t style, const struct party *parties, si
         AUTO_BUFFER struct buffer name = {0};
         struct figure share = figure_of_share(parties[i].share);
         int share_cells = 1 + (int)strlen(share.text);
+        /* The first leaves the second its half. */
+        int room = (i == 0 && count > 1 && pen_room(pen) >= 3 * LEAST_NAME_CELLS ? pen_room(pen) / 2
+                                                                                 : pen_room(pen)) -
+                   share_cells;
 
-        format_name(parties[i].name, &name);
-        if (i > 0 && 2 + text_cells(buffer_text(&name)) + share_cells > pen_room(pen)) {
+        format_usual_name(parties[i].name, &name);
+        if (i > 0 && 2 + MIN(text_cells(buffer_text(&name)), LEAST_NAME_CELLS) > room) {
             AUTO_FREE char *rest = format_text(", %zu more", count - i);
 
             if (text_cells(rest) <= pen_room(pen))
@@ -120,12 +128,7 @@ void draw_parties(struct pen *pen, attr_t style, const struct party *parties, si
             return;
         }
         pen_text(pen, A_NORMAL, i > 0 ? ", " : "");
-        /* In a narrow column, who it is matters more than how much. */
-        if (pen_room(pen) < 16 + share_cells &&
-            text_cells(buffer_text(&name)) + share_cells > pen_room(pen))
-            share_cells = 0;
-        pen_name(pen, style, buffer_text(&name), pen_room(pen) - share_cells);
-        if (share_cells > 0)
-            pen_format(pen, ink(INK_QUIET), " %s", share.text);
+        draw_name(pen, style, parties[i].name, among, room - (i > 0 ? 2 : 0));
+        pen_format(pen, ink(INK_QUIET), " %s", share.text);
     }
 }

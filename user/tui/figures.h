@@ -6,6 +6,8 @@
 
 #define STATE_COUNT 5
 #define FIGURE_CELLS 5
+/* Below this, in seconds per second, every figure shows as zero and shares are noise. */
+#define IDLE_RATE 0.005
 
 /* The five states, in the order in which a bar stacks them. */
 extern const struct state {
@@ -30,9 +32,11 @@ attr_t verdict_style(enum verdict verdict);
 
 /* Fills the pen's room with the states' shares of the row's time, unless it hardly had any. */
 void draw_state_bar(struct pen *pen, const struct row *row);
-/* Writes NAMESPACE/POD or the like, in at most `most_cells`. */
-void draw_name(struct pen *pen, attr_t style, const struct name *name, int most_cells);
+/* Writes NAMESPACE/POD or the like, in at most `most_cells`, unlike the view's other names. */
+void draw_name(struct pen *pen, attr_t style, const struct name *name, const struct view *among,
+               int most_cells);
 /* The first line of a pane. */
-void draw_titled_rule(int y, const struct name *name, const char *facts);
+void draw_titled_rule(int y, const struct name *name, const struct view *among, const char *facts);
 /* Names with their shares, as many as fit. */
-void draw_parties(struct pen *pen, attr_t style, const struct party *parties, size_t count);
+void draw_parties(struct pen *pen, attr_t style, const struct party *parties, size_t count,
+                  const struct view *among);

@@ -103,6 +103,13 @@ static void reverse(struct screen *screen, int unused)
     listing_update(listing);
 }
 
+static void show_idle(struct screen *screen, int unused)
+{
+    (void)unused;
+    screen_listing(screen)->shows_idle ^= true;
+    listing_update(screen_listing(screen));
+}
+
 static void cut_filter(struct listing *listing, size_t length)
 {
     listing->filter.length = length;
@@ -185,6 +192,7 @@ const struct binding bindings[] = {
     {{'I'}, sort_by_initial, .argument = 'i'},
     {{'W'}, sort_by_initial, .argument = 'w'},
     {{'r'}, reverse, 0, "r", "reverse the order"},
+    {{'i'}, show_idle, 0, "i", "show or hide idle workloads"},
     {{'d'}, toggle, TOGGLE_DETAIL, "d", "hide or show the detail pane"},
     {{' '}, toggle, TOGGLE_PAUSE, "Space", "pause or go on; in the past, play"},
     {{'['}, step_in_time, -1, "[ ]", "go a reading back or forward in the agent's history"},

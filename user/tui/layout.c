@@ -14,7 +14,9 @@
 #define LEAST_BAR 8
 #define MOST_BAR 24
 #define LEAST_PARTIES 12
+#define USEFUL_PARTIES 19
 #define GOOD_PARTIES 28
+#define LONG_NAME 24
 #define VERDICT_CELLS 11
 #define FINDINGS_CELLS 27
 
@@ -106,6 +108,22 @@ static void make_room_for_threads(struct table_layout *layout, const struct list
     widen(layout, FIELD_NAME, THREAD_NAME, spare_cells(layout, width));
 }
 
+/* Where both cannot be had, names matter more than the bar, which repeats the figures. */
+static void make_room_for_names(struct table_layout *layout, const struct listing *listing,
+                                int width)
+{
+    int kept = 0;
+
+    if (listing->subject != SUBJECT_PODS || listing->longest_name <= LONG_NAME ||
+        spare_cells(layout, width) >= LONG_NAME)
+        return;
+    for (int i = 0; i < layout->count; i++)
+        if (layout->fields[i].type != FIELD_BAR)
+            layout->fields[kept++] = layout->fields[i];
+    layout->count = kept;
+    widen(layout, FIELD_PARTIES, USEFUL_PARTIES, spare_cells(layout, width) / 2);
+}
+
 struct table_layout table_layout_for(const struct listing *listing, int width)
 {
     bool has_threads = listing->recorded_count > 0;
@@ -122,6 +140,8 @@ struct table_layout table_layout_for(const struct listing *listing, int width)
     }
     if (has_threads)
         make_room_for_threads(&layout, listing, width);
+    else
+        make_room_for_names(&layout, listing, width);
     widen(&layout, FIELD_NAME, MIN(name, GOOD_NAME), (spare_cells(&layout, width) * 2 + 2) / 3);
     widen(&layout, FIELD_PARTIES, parties, spare_cells(&layout, width));
     widen(&layout, FIELD_BAR, MOST_BAR, spare_cells(&layout, width) / 2);

@@ -37,9 +37,11 @@ struct listing {
     const struct column *sort;
     bool is_reversed;
     bool is_paused;
+    bool shows_idle;
 
     struct line *lines;
     size_t count;
+    size_t idle_count; /* of the groups that are left out as idle */
     /* The groups with a line that is open to its processes. The texts are the view's. */
     struct name *recorded;
     size_t recorded_count;

@@ -101,6 +101,20 @@ void pen_finish(struct pen *pen)
     pen->x += pen_room(pen);
 }
 
+/* The cells of what fits in `width`, short of a figure that would lose its end. */
+static int before_figure(const struct cells *cells, int width)
+{
+    int used;
+    int count = count_fitting(cells, 0, width, &used);
+    int start = count;
+
+    while (start > 0 && wcschr(L"0123456789.", cells->characters[start - 1]))
+        start--;
+    return cells->characters[count] != L' ' && start > 0 && cells->characters[start - 1] == L' '
+               ? used - (count - start)
+               : used;
+}
+
 /* Keeps the last `tail` cells of a text that is wider than `width`. */
 static void put_within(struct pen *pen, attr_t style, const char *text, int width, int tail)
 {
@@ -113,7 +127,7 @@ static void put_within(struct pen *pen, attr_t style, const char *text, int widt
         put(pen, style, &cells, 0, width);
         return;
     }
-    put(pen, style, &cells, 0, width - tail - 1);
+    put(pen, style, &cells, 0, tail > 0 ? width - tail - 1 : before_figure(&cells, width - 1));
     pen_repeat(pen, style, glyph(GLYPH_CUT), 1);
     for (int left = tail; first > 0 && wcwidth(cells.characters[first - 1]) <= left;)
         left -= wcwidth(cells.characters[--first]);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "tui/figures.h"
 #include "tui/layout.h"
@@ -81,7 +82,8 @@ static void draw_line_name(struct pen *pen, const struct listing *listing, const
     else if (line->depth > 0 && !line->victim)
         pen_name(pen, A_NORMAL, row->name->container, pen_room(pen));
     else
-        draw_name(pen, row->alive ? A_NORMAL : ink(INK_QUIET), row->name, pen_room(pen));
+        draw_name(pen, row->alive ? A_NORMAL : ink(INK_QUIET), row->name, listing->view,
+                  pen_room(pen));
 }
 
 static void draw_verdict(struct pen *pen, const struct row *row)
@@ -140,10 +142,10 @@ static void draw_line_parties(const struct table_drawing *table, struct pen *pen
 
     if (table->listing->subject == SUBJECT_CULPRITS) {
         if (!line->victim)
-            draw_parties(pen, A_NORMAL, group->victims, group->victim_count);
+            draw_parties(pen, A_NORMAL, group->victims, group->victim_count, table->listing->view);
     } else if (names_culprit(table->listing, line->row)) {
         draw_parties(pen, verdict_has_contention(line->row->verdict) ? A_NORMAL : ink(INK_QUIET),
-                     group->culprits, 1);
+                     group->culprits, 1, table->listing->view);
     }
 }
 
@@ -214,6 +216,8 @@ static void draw_emptiness(const struct listing *listing, int y)
         pen_text(&pen, A_NORMAL,
                  listing->view->later->has_split ? "Nobody makes another workload wait."
                                                  : "This node cannot tell who causes waiting.");
+    else if (listing->idle_count > 0)
+        pen_text(&pen, A_NORMAL, "All are idle.");
     else if (listing->namespace)
         pen_format(&pen, A_NORMAL, "This node has no pod in the namespace %s.", listing->namespace);
     else
@@ -231,4 +235,9 @@ void draw_rows(const struct listing *listing, int y, bool is_stale)
         draw_emptiness(listing, y);
     for (size_t i = 0; i < listing->page && listing->first_shown + i < listing->count; i++)
         draw_line(&table, &listing->lines[listing->first_shown + i], y++);
+    if (listing->idle_count > 0 && MAX(listing->count, 1) < listing->page) {
+        struct pen pen = pen_at(y + (listing->count == 0));
+
+        pen_format(&pen, ink(INK_QUIET), "  %zu idle, which i shows", listing->idle_count);
+    }
 }

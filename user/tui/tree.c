@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "render/short_name.h"
+#include "tui/figures.h"
 #include "tui/tasks.h"
 
 #define NO_PARENT SIZE_MAX
@@ -24,6 +26,8 @@ static bool passes_filter(const struct listing *listing, const struct row *row)
     if (!filter[0] || strcasecmp(filter, verdict_names[row->verdict]) == 0)
         return true;
     format_name(row->name, &name);
+    if (filter[strcspn(filter, ":")])
+        format_usual_name(row->name, &name);
     return strcasestr(buffer_text(&name), filter) != NULL;
 }
 
@@ -235,15 +239,39 @@ static void mark_last_children(struct listing *listing)
     }
 }
 
+/* What was searched for, chosen or opened stays, as does what stood out within the last minute. */
+static bool is_left_out_as_idle(const struct listing *listing, const struct row *sum)
+{
+    AUTO_BUFFER struct buffer key = {0};
+    struct line line = {.row = sum};
+
+    if (listing->shows_idle || listing->subject != SUBJECT_PODS || listing->filter.length > 0 ||
+        sum->rates.runnable >= IDLE_RATE || sum->rates.inflicted >= IDLE_RATE || sum->findings)
+        return false;
+    add_step(&line, &key);
+    line.key = key;
+    return !(listing->was_chosen &&
+             line_leads_to(&line, listing->selected_key.data, listing->selected_key.length)) &&
+           (listing->opens_all || !is_open(listing, &line));
+}
+
 void tree_build(struct listing *listing)
 {
     size_t group_count = listing->view ? listing->view->group_count : 0;
     AUTO_FREE const struct row **sums = allocate(group_count, sizeof(struct row *));
     size_t count = 0;
 
-    for (size_t i = 0; i < group_count; i++)
-        if (is_listed(listing, &listing->view->groups[i]))
-            sums[count++] = &listing->view->groups[i].sum;
+    listing->idle_count = 0;
+    for (size_t i = 0; i < group_count; i++) {
+        const struct view_group *group = &listing->view->groups[i];
+
+        if (!is_listed(listing, group))
+            continue;
+        if (is_left_out_as_idle(listing, &group->sum))
+            listing->idle_count++;
+        else
+            sums[count++] = &group->sum;
+    }
     sort(listing, sums, count);
     for (size_t i = 0; i < count; i++)
         add_group(listing, sums[i]);

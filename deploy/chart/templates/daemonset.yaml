@@ -19,6 +19,11 @@ spec:
       {{- end }}
     spec:
       automountServiceAccountToken: false
+      {{- if dig "enabled" false (.Values.openshift | default dict) }}
+      serviceAccountName: {{ include "stallsplit.name" . }}
+      securityContext:
+        seLinuxOptions: {type: spc_t}
+      {{- end }}
       enableServiceLinks: false
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ quote . }}

@@ -121,11 +121,14 @@ void cluster_free(struct cluster *cluster)
         free(pod->namespace);
         free(pod->name);
         free(pod->requests.items);
+        free(pod->course.demand);
         taints_free(&pod->tolerations);
     }
     TABLE_FOR_EACH(struct cluster_node, node, &cluster->nodes) {
         free(node->allocatable.items);
         free(node->pods);
+        free(node->course.demand);
+        free(node->course.busy);
         taints_free(&node->taints);
     }
     table_free(&cluster->pods);

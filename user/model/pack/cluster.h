@@ -65,11 +65,18 @@ struct history {
     double samples;
 };
 
+/* Each is NULL, or has cores for each of the cluster's steps. */
+struct course {
+    float *demand; /* running, stolen, and contention behind others */
+    float *busy;   /* of a node's shared CPUs */
+};
+
 struct cluster_pod {
     char *namespace;
     char *name;
     struct cluster_node *node;
     struct history history; /* on this node */
+    struct course course;   /* only on a node that is to be emptied */
     bool is_seen;           /* by the agent, now */
     bool is_listed;         /* by kube-state-metrics, as not finished */
     bool is_finished;
@@ -98,6 +105,7 @@ struct cluster_node {
     double recent_pressure;
     double samples;
     struct history system;
+    struct course course;
 
     bool is_listed; /* by kube-state-metrics */
     bool is_cordoned;
@@ -124,6 +132,8 @@ struct cluster {
     bool has_state;         /* from kube-state-metrics */
     bool has_requests;
     bool has_cordons;
+    size_t step_count;   /* of the courses; 0 if they were not read */
+    double step_seconds; /* over which each of their figures is a mean */
 };
 
 /* These three add what is not there yet. */

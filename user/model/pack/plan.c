@@ -93,6 +93,7 @@ static void assess(const struct plan *plan, struct planned_node *planned)
     const struct cluster_node *node = planned->node;
     size_t cpu = find_resource(plan->cluster, "cpu");
 
+    planned->peak_after = NAN;
     if (node->gap != OBSTACLE_NONE) {
         planned->stays = planned->closed = node->gap;
         planned->demand = planned->demand_after = NAN;

@@ -21,6 +21,7 @@ struct planned_node {
     enum obstacle closed;              /* OBSTACLE_NONE: it may take pods */
     double demand;                     /* in cores; NAN without usable data */
     double demand_after;
+    double peak_after; /* NAN unless plan_find_peaks() knows it */
     size_t pods_added;
     struct move *moves;
     size_t move_count;
@@ -37,6 +38,9 @@ struct plan {
 
 /* The cluster must be settled. The plan does not depend on the order of its nodes and pods. */
 void plan_make(const struct cluster *cluster, const struct plan_rule *rule, struct plan *plan);
+/* peaks.c: lays the courses of the pods that move over those of the nodes that take them. */
+void plan_find_peaks(struct plan *plan);
+bool passes_target(const struct plan *plan, const struct planned_node *planned);
 void plan_free(struct plan *plan);
 
 /* `demand` as a share of the node's shared CPUs. */

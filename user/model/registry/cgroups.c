@@ -43,7 +43,8 @@ static struct member *member_ensure(struct registry *registry, const struct cgro
         memcpy(member->container_id, layout->container_id, sizeof(member->container_id));
     }
     member->qos = layout->qos;
-    member->pod_length = layout->pod_length;
+    if (!layout->is_outside)
+        member->pod_length = layout->pod_length;
     return member;
 }
 
@@ -64,9 +65,48 @@ struct membership registry_membership(const struct registry *registry, uint64_t 
                                member->kind == KIND_POD || member->kind == KIND_CONTAINER};
 }
 
+/* Kata's overhead has its sandbox's ID, and may be made before the sandbox's own cgroup or after.
+ */
+static void adopt_overhead(struct registry *registry, struct cgroup *overhead,
+                           const struct cgroup *sandbox)
+{
+    struct layout rest;
+
+    if (!overhead->is_outside || overhead->member->pod || !sandbox->member->pod ||
+        !strstr(sandbox->path, overhead->member->container_id))
+        return;
+    rest = layout_of(sandbox->path, NULL);
+    rest.container_id[0] = '\0';
+    overhead->member = member_ensure(
+        registry, &(struct cgroup_facts){.path = sandbox->path, .created = overhead->created},
+        &rest);
+    overhead->is_own = false;
+    registry->has_regrouped = true;
+}
+
+static void match_overheads(struct registry *registry, struct cgroup *added)
+{
+    if (!added->is_outside && !(registry->has_strays && added->member->pod))
+        return;
+    registry->has_strays = false;
+    TABLE_FOR_EACH(struct cgroup, other, &registry->cgroups) {
+        adopt_overhead(registry, added, other);
+        adopt_overhead(registry, other, added);
+        registry->has_strays |= other->is_outside && !other->member->pod;
+    }
+}
+
+bool registry_take_regrouping(struct registry *registry)
+{
+    bool has_regrouped = registry->has_regrouped;
+
+    registry->has_regrouped = false;
+    return has_regrouped;
+}
+
 struct membership registry_add_cgroup(struct registry *registry, const struct cgroup_facts *facts)
 {
-    struct layout layout = layout_of(facts->path);
+    struct layout layout = layout_of(facts->path, &registry->options.tenants);
     struct cgroup *cgroup =
         table_ensure(&registry->cgroups, &facts->id, sizeof(facts->id), sizeof(*cgroup));
     AUTO_FREE char *old_path = cgroup->path;
@@ -78,8 +118,11 @@ struct membership registry_add_cgroup(struct registry *registry, const struct cg
     cgroup->parent_id = facts->parent_id;
     cgroup->path = copy_text(facts->path);
     cgroup->member = member_ensure(registry, facts, &layout);
-    cgroup->is_own = !facts->is_nameless && facts->path[layout.length] == '\0';
+    cgroup->is_own = !facts->is_nameless && facts->path[layout.length] == '\0' &&
+                     !(layout.is_outside && layout.kind == KIND_POD);
+    cgroup->is_outside = layout.is_outside;
     cgroup->is_removed = false;
+    match_overheads(registry, cgroup);
     return registry_membership(registry, facts->id);
 }
 
@@ -124,7 +167,8 @@ static void mark_member(const struct cgroup *cgroup)
 
     member->is_used = true;
     if (!cgroup->is_removed) {
-        member->is_alive = true;
+        /* Kata can leave an overhead behind, which must not keep the pod alive. */
+        member->is_alive |= !(cgroup->is_outside && member->pod);
         if (cgroup->is_own)
             member->own = cgroup;
     } else if (cgroup->was_charged && cgroup->removed < cgroup->created + HOLD_BACK) {

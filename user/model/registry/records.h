@@ -54,7 +54,8 @@ struct cgroup {
     uint64_t removed;
     uint64_t last_needed; /* its removal, or the last late charge that named it */
     bool is_removed;
-    bool is_own; /* its member's topmost cgroup, not one that folds in */
+    bool is_own;     /* its member's topmost cgroup, not one that folds in */
+    bool is_outside; /* as in struct layout */
     bool was_charged;
 };
 
@@ -186,6 +187,8 @@ struct registry {
     struct table shown_accounts;
     struct table shown_groups;
 
+    bool has_strays; /* some overhead may still lack its pod */
+    bool has_regrouped;
     size_t held_pairs;
     uint64_t last_serial;
     uint64_t last_blame_serial;

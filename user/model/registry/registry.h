@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/cpu_list.h"
+#include "base/text_list.h"
 #include "model/charge.h"
 #include "model/scrapers.h"
 #include "model/snapshot.h"
@@ -27,7 +28,8 @@ struct registry;
 struct registry_options {
     uint64_t linger;
     unsigned max_workloads; /* `_other` aside */
-    bool is_subtree;        /* there are cgroups that it will never be told of */
+    struct text_list tenants;
+    bool is_subtree; /* there are cgroups that it will never be told of */
 };
 
 struct cgroup_facts {
@@ -71,6 +73,8 @@ void registry_set_settings(struct registry *registry, uint64_t id,
                            const struct cgroup_settings *settings);
 /* It changes with the settings of the cgroup, which must be known, and of those above it. */
 struct membership registry_membership(const struct registry *registry, uint64_t id);
+/* Whether adding a cgroup has changed that of another, since the last call. */
+bool registry_take_regrouping(struct registry *registry);
 /* The quotas over threads that were throttled since they were last counted: at most `most` ids. */
 size_t registry_uncounted_quotas(const struct registry *registry, uint64_t *ids, size_t most);
 /* `periods` is nr_throttled from its cpu.stat. */

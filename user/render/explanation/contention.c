@@ -157,7 +157,7 @@ static void say_setting(struct prose *prose, const struct advice *advice)
         say(prose, " No request counts at that level. The weight holds for all in that cgroup, so "
                    "where the kubelet or the runtime is there too, prefer a limit on the culprit.");
     say_basis(prose, &weights->load);
-    say_weight(prose, advice->view->later, contest->cgroup, weights->setting);
+    say_weight(prose, contest, weights->setting);
 }
 
 static void say_cap(struct prose *prose, const struct advice *advice)

@@ -28,14 +28,17 @@ void put_block(struct prose *prose, const char *lines);
 /* throttling.c */
 void say_throttling(struct prose *prose, const struct advice *advice,
                     const struct quota_advice *quota);
-/* resize.c: how to apply the suggestion for a quota, or the setting for a contest's lever. */
-void say_resize(struct prose *prose, const struct advice *advice, const struct row *row,
-                double cores);
+/* resize.c */
+#define LOWER_ALPHANUMERIC "0123456789abcdefghijklmnopqrstuvwxyz"
+/* And it has no leading dash, which would make it an option. */
+bool is_made_of(const char *name, const char *characters);
 /* One patch has all that is advised for a container, so that none undoes another. */
 void say_pod_resize(struct prose *prose, const struct advice *advice, const struct row *row);
+/* managers.c: how to apply the suggestion for a quota, or the setting for a contest's lever. */
+void say_resize(struct prose *prose, const struct advice *advice, const struct row *row,
+                double cores);
 void say_culprit_limit(struct prose *prose, const struct name *culprit, double cores);
-void say_weight(struct prose *prose, const struct snapshot *snapshot, const char *cgroup,
-                double weight);
+void say_weight(struct prose *prose, const struct contest *contest, double weight);
 /* severity.c */
 void say_severity(struct prose *prose, const struct advice *advice);
 /* choices.c */

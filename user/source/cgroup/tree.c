@@ -58,7 +58,7 @@ struct tree {
     struct table unlisted;    /* a set of ids: directories whose entries are to be listed */
     struct table sought;      /* a set of ids: directories whose names are yet to be found */
     bool needs_scan;
-    bool has_idle_changed;
+    bool have_memberships_changed;
 };
 
 static struct directory *find(const struct tree *tree, uint64_t id)
@@ -120,6 +120,7 @@ static bool add(struct tree *tree, struct cgroup_facts facts, uint64_t now)
     set_sought(tree, facts.id, facts.is_nameless && !is_too_deep);
     membership = registry_add_cgroup(tree->registry, &facts);
     tree->handle(tree->context, facts.id, &membership);
+    tree->have_memberships_changed |= registry_take_regrouping(tree->registry);
     return true;
 }
 
@@ -301,7 +302,7 @@ static void read_directory(struct tree *tree, struct directory *directory, uint6
     registry_set_settings(tree->registry, directory->id, &settings);
     if (settings.quota.runtime)
         count_quota(tree, directory->id, fd, now);
-    tree->has_idle_changed |= settings.is_idle != directory->is_idle;
+    tree->have_memberships_changed |= settings.is_idle != directory->is_idle;
     directory->is_idle = settings.is_idle;
 }
 
@@ -313,7 +314,7 @@ static void announce_memberships(struct tree *tree)
 
         tree->handle(tree->context, directory->id, &membership);
     }
-    tree->has_idle_changed = false;
+    tree->have_memberships_changed = false;
 }
 
 void tree_read_again(struct tree *tree)
@@ -394,7 +395,7 @@ void tree_refresh(struct tree *tree, uint64_t now)
         else if (!directory->is_too_deep && now >= directory->due)
             read_directory(tree, directory, now);
     }
-    if (tree->has_idle_changed)
+    if (tree->have_memberships_changed)
         announce_memberships(tree);
     if (tree->root_id != ROOT_CGROUP_ID)
         registry_set_outer_quota(tree->registry, settings_outer_quota(tree->root, tree->version));

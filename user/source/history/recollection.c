@@ -5,6 +5,7 @@
 
 #include "format/incident_json.h"
 #include "format/threads_json.h"
+#include "model/layout.h"
 #include "source/history/archive.h"
 
 /* An incident that reaches this near the end of history may go on. */
@@ -198,6 +199,8 @@ static void enrol(struct rolling *rolling, const struct workload *workload, uint
     *APPEND(names->workloads, names->workload_count) = (struct workload){
         .name = name_copy(&workload->name),
         .group = *index,
+        .kind = group.pod[0] ? KIND_POD
+                             : layout_of(group.cgroup[0] == '/' ? group.cgroup : "/", NULL).kind,
         .uid = copy_text(workload->uid),
         .container_id = workload->container_id ? copy_text(workload->container_id) : NULL};
 }

@@ -94,6 +94,8 @@ int kernel_open(const struct kernel_options *options, struct kernel **kernel, st
         result = require_btf(options->btf_path, error);
     if (!result)
         result = require_privileges(error);
+    if (!result)
+        result = require_bpf_call(error);
     if (result)
         return result;
     opening = allocate(1, sizeof(*opening));

@@ -8,6 +8,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -63,22 +64,46 @@ int require_btf(const char *btf_path, struct error *error)
                 btf_path ? ", and the hooks cannot attach through --btf alone" : "");
 }
 
-static bool has_capability(const struct __user_cap_data_struct *sets, unsigned capability)
-{
-    return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
-int require_privileges(struct error *error)
+/* If we cannot tell, the kernel will. */
+static bool has_capability(unsigned capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
 
-    /* If we cannot tell, the kernel will. */
-    if (syscall(SYS_capget, &header, sets) || has_capability(sets, CAP_SYS_ADMIN) ||
-        (has_capability(sets, CAP_BPF) && has_capability(sets, CAP_PERFMON)))
+    return syscall(SYS_capget, &header, sets) ||
+           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+int require_privileges(struct error *error)
+{
+    if (has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
         return 0;
     return fail(error, -EPERM,
                 "no privilege to load BPF programs: run as root, or with CAP_BPF and CAP_PERFMON");
+}
+
+/* The kernel itself answers a command that does not exist with EINVAL. */
+int require_bpf_call(struct error *error)
+{
+    if (prctl(PR_GET_SECCOMP) <= 0 || syscall(SYS_bpf, -1, NULL, 0) == 0 ||
+        (errno != EPERM && errno != ENOSYS))
+        return 0;
+    return fail(error, -EPERM,
+                "a seccomp filter refuses bpf(2): use containerd 1.6.9 or later, CRI-O or Podman "
+                "with containers/common 0.60 or later, or the profile Unconfined");
+}
+
+int require_perf_events(struct error *error)
+{
+    AUTO_FREE char *value = NULL;
+
+    if (has_capability(CAP_SYS_ADMIN) ||
+        file_read(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", 64, &value) < 0 ||
+        strtol(value, NULL, 10) <= 2)
+        return 0;
+    return fail(error, -EACCES,
+                "kernel.perf_event_paranoid is above 2, at which Debian's and Ubuntu's kernels "
+                "refuse kprobes: set it to 2, or add CAP_SYS_ADMIN");
 }
 
 bool can_probe_read(void)

@@ -9,6 +9,9 @@ int require_kernel_release(struct error *error);
 /* `btf_path` is the --btf option, or NULL. */
 int require_btf(const char *btf_path, struct error *error);
 int require_privileges(struct error *error);
+/* Only with the privileges. */
+int require_bpf_call(struct error *error);
+int require_perf_events(struct error *error);
 /* The agent runs without this one, but cannot split waiting. */
 int require_own_scheduler(struct error *error);
 

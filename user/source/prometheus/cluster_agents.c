@@ -4,16 +4,29 @@
  */
 #include <math.h>
 
+#include "base/memory.h"
 #include "source/prometheus/cluster_rows.h"
 
 #define WORKLOAD "$N, namespace, pod, container, cgroup"
 
-/* By pod, with one row a node for all that is outside pods. Exclusive CPUs are not shared load. */
-#define POD_RATE(series)                                                                           \
-    "sum by ($N, namespace, pod) (max by (" WORKLOAD ", source) (rate(" series "[$W])) "           \
-    "unless on (" WORKLOAD ") "                                                                    \
+/* VictoriaMetrics' rate() divides by a series' own lifetime, and not by the window. */
+#define MEAN(series) "max by (" WORKLOAD ", source) (increase(" series "[$W])) / $D"
+/* Exclusive CPUs are not shared load. */
+#define SHARED(means)                                                                              \
+    "((" means ") unless on (" WORKLOAD ") "                                                       \
     "last_over_time(stallsplit_workload_info{cpu_pool=\"exclusive\",$S}[$W]))"
-#define POOL_RATE(name) "max by ($N, cpu_pool) (rate(" name "{$S}[$W]))"
+/* By pod, with one row a node for all that is outside pods. */
+#define POD_RATE(series) "sum by ($N, namespace, pod) " SHARED(MEAN(series))
+#define POOL_RATE(name) "max by ($N, cpu_pool) (increase(" name "{$S}[$W])) / $D"
+/* A pod that waits behind itself would do so on any node. */
+#define BY_OTHERS "stallsplit_contention_seconds_total{source!=\"self\",$S}"
+#define DEMAND                                                                                     \
+    SHARED(MEAN("stallsplit_running_seconds_total{$S}") " or " MEAN(                               \
+        BY_OTHERS) " or label_replace(" MEAN("stallsplit_stolen_seconds_total{$S}") ", "           \
+                                                                                    "\"source\", " \
+                                                                                    "\"stolen\", " \
+                                                                                    "\"source\", " \
+                                                                                    "\"\")")
 
 /* NULL for a row that names no node, such as that of an agent outside the cluster. */
 static struct cluster_node *agent_node(void *context, const struct promql_row *row)
@@ -166,8 +179,53 @@ const struct cluster_rows agent_rows[] = {
      visit_pod_samples, false},
     {"stallsplit_stolen_seconds_total", POD_RATE("stallsplit_stolen_seconds_total{$S}"),
      visit_on_cpu, false},
-    /* A pod that waits behind itself would do so on any node. */
-    {"stallsplit_contention_seconds_total",
-     POD_RATE("stallsplit_contention_seconds_total{source!=\"self\",$S}"), visit_contention, false},
+    {"stallsplit_contention_seconds_total", POD_RATE(BY_OTHERS), visit_contention, false},
+    {0},
+};
+
+static void add_to_course(void *context, const struct promql_row *row, float **course)
+{
+    const struct cluster_reading *reading = context;
+    const struct cluster *cluster = reading->cluster;
+    double back = round((reading->end - row->time) / cluster->step_seconds);
+
+    if (!*course)
+        *course = allocate(cluster->step_count, sizeof(**course));
+    if (back >= 0 && back < (double)cluster->step_count)
+        (*course)[cluster->step_count - 1 - (size_t)back] += (float)row->value;
+}
+
+static void visit_node_demand(void *context, const struct promql_row *row)
+{
+    struct cluster_node *node = agent_node(context, row);
+
+    if (node)
+        add_to_course(context, row, &node->course.demand);
+}
+
+static void visit_node_busy(void *context, const struct promql_row *row)
+{
+    struct cluster_node *node = agent_node(context, row);
+
+    if (node && row_has(row, "cpu_pool", "shared"))
+        add_to_course(context, row, &node->course.busy);
+}
+
+static void visit_pod_demand(void *context, const struct promql_row *row)
+{
+    struct cluster_pod *pod = agent_pod(context, row);
+
+    if (pod)
+        add_to_course(context, row, &pod->course.demand);
+}
+
+const struct cluster_rows node_course_rows[] = {
+    {"the nodes' peaks", "sum by ($N) " DEMAND, visit_node_demand, false},
+    {"the nodes' peaks", POOL_RATE("stallsplit_node_busy_seconds_total"), visit_node_busy, false},
+    {0},
+};
+
+const struct cluster_rows pod_course_rows[] = {
+    {"the pods' peaks", "sum by ($N, namespace, pod) " DEMAND, visit_pod_demand, false},
     {0},
 };

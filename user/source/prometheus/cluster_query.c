@@ -3,11 +3,19 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "source/prometheus/cluster_rows.h"
 
+/* A peak is a mean over the longest of these: a minute, a part of the window, and a few scrapes. */
+#define SHORTEST_STEP 60
+#define MOST_STEPS 288
+#define SCRAPES_PER_STEP 2.5
+
 struct session {
     const struct cluster_query *query;
+    uint64_t window;  /* what $W stands for now */
+    const char *node; /* if set, a matcher that $S begins with */
     struct promql promql;
     struct cluster_reading reading;
     promql_visitor *visit;
@@ -40,9 +48,12 @@ static char *expand(const struct session *session, const char *text)
         else if (*++text == 'N')
             buffer_add(&out, session->reading.node_label);
         else if (*text == 'W')
-            buffer_format(&out, "%" PRIu64 "ms", query->window / MILLISECOND);
-        else if (query->selector)
-            buffer_add(&out, query->selector);
+            buffer_format(&out, "%" PRIu64 "ms", session->window / MILLISECOND);
+        else if (*text == 'D')
+            buffer_format(&out, "%.3f", to_seconds(session->window));
+        else
+            buffer_format(&out, "%s%s", session->node ? session->node : "",
+                          query->selector ? query->selector : "");
     }
     return buffer_take(&out);
 }
@@ -147,18 +158,83 @@ static int read_all(struct session *session, struct error *error)
     return check_coverage(cluster, error);
 }
 
-int cluster_read(const struct cluster_query *query, struct cluster *cluster, uint64_t *time,
-                 struct error *error)
+int cluster_read(const struct cluster_query *query, struct cluster *cluster,
+                 struct session **session, struct error *error)
 {
-    struct session session = {.query = query, .reading.cluster = cluster};
-    int result = client_open(&query->prometheus, &session.promql.client, error);
+    struct session *made = *session = allocate(1, sizeof(*made));
+    int result;
 
-    if (result < 0)
-        return result;
-    result = read_all(&session, error);
-    if (result == 0)
-        *time = (uint64_t)fmin(fmax(session.promql.time, 0), UINT32_MAX) * SECOND;
-    table_free(&session.reading.uids);
-    client_close(session.promql.client);
+    *made = (struct session){query, query->window, .reading.cluster = cluster};
+    result = client_open(&query->prometheus, &made->promql.client, error);
+    return result < 0 ? result : read_all(made, error);
+}
+
+uint64_t session_time(const struct session *session)
+{
+    return (uint64_t)fmin(fmax(session->promql.time, 0), UINT32_MAX) * SECOND;
+}
+
+static int read_courses(struct session *session, const struct cluster_rows *list,
+                        struct error *error)
+{
+    const struct cluster *cluster = session->reading.cluster;
+    int result = 0;
+
+    for (; list->query && result == 0; list++) {
+        AUTO_FREE char *query = expand(session, list->query);
+
+        result =
+            promql_query_steps(&session->promql, query, cluster->step_seconds, cluster->step_count,
+                               list->subject, list->visit, &session->reading, error);
+    }
     return result;
+}
+
+static int read_pod_courses(struct session *session, const struct cluster_node *node,
+                            struct error *error)
+{
+    json_t *name = json_string(node->name);
+    AUTO_FREE char *quoted = json_dumps(name, JSON_ENCODE_ANY);
+    AUTO_FREE char *matcher =
+        format_text("%s=%s,", session->reading.node_label, quoted ? quoted : "\"\"");
+    int result;
+
+    json_decref(name);
+    session->node = matcher;
+    result = read_courses(session, pod_course_rows, error);
+    session->node = NULL;
+    return result;
+}
+
+int cluster_read_courses(struct session *session, const struct plan *plan, struct error *error)
+{
+    struct cluster *cluster = session->reading.cluster;
+    double window = to_seconds(session->query->window);
+    double step = fmax(SHORTEST_STEP, window / MOST_STEPS);
+    int result;
+
+    for (size_t i = 0; i < plan->node_count; i++)
+        if (plan->nodes[i].node->gap == OBSTACLE_NONE && plan->nodes[i].node->samples > 0)
+            step = fmax(step, SCRAPES_PER_STEP * window * node_coverage(plan->nodes[i].node) /
+                                  plan->nodes[i].node->samples);
+    cluster->step_count = (size_t)fmax(floor(window / step), 1);
+    session->window = session->query->window / cluster->step_count / MILLISECOND * MILLISECOND;
+    cluster->step_seconds = to_seconds(session->window);
+    session->reading.end = session->promql.time;
+    result = read_courses(session, node_course_rows, error);
+    for (size_t i = 0; i < plan->node_count && result == 0; i++)
+        if (plan->nodes[i].move_count > 0)
+            result = read_pod_courses(session, plan->nodes[i].node, error);
+    if (result < 0)
+        cluster->step_count = 0;
+    return result;
+}
+
+void session_release(struct session **session)
+{
+    if (!*session)
+        return;
+    table_free(&(*session)->reading.uids);
+    client_close((*session)->promql.client);
+    free(TAKE(*session));
 }

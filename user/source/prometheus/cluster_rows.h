@@ -10,11 +10,12 @@ struct cluster_reading {
     struct cluster *cluster;
     const char *node_label; /* on the agents' series */
     struct table uids;      /* struct cluster_pod *, by the UID that kube-state-metrics gives */
+    double end;             /* of the window, in seconds since 1970 */
 };
 
 /*
- * In `query`, $N is the label that names the node, $W the window, and $S the user's matchers,
- * which come last between braces. A list of these ends with {0}.
+ * In `query`, $N is the label that names the node, $W the window, $D its seconds, and $S the user's
+ * matchers, which come last between braces. A list of these ends with {0}.
  */
 struct cluster_rows {
     const char *subject;
@@ -26,6 +27,9 @@ struct cluster_rows {
 /* To be read first, since it names the pods that an agent knows only by UID. */
 extern const struct cluster_rows state_rows[];
 extern const struct cluster_rows agent_rows[];
+/* For each step, which is then $W: of all nodes, and of the pods on one. */
+extern const struct cluster_rows node_course_rows[];
+extern const struct cluster_rows pod_course_rows[];
 
 /* The node that the row names under `label`, or NULL. */
 struct cluster_node *row_node(const struct cluster_reading *reading, const struct promql_row *row,

@@ -48,10 +48,9 @@ static int check_outcome(const json_t *reply, const char *subject, struct error 
     return 0;
 }
 
-static int read_row(const json_t *item, const char *subject, struct promql_row *row, double *time,
-                    struct error *error)
+static int read_row(const json_t *item, const json_t *pair, const char *subject,
+                    struct promql_row *row, double *time, struct error *error)
 {
-    const json_t *pair = json_object_get(item, "value");
     const char *text = text_of(json_array_get(pair, 1));
     AUTO_FREE char *labels = NULL;
     char *end;
@@ -61,8 +60,9 @@ static int read_row(const json_t *item, const char *subject, struct promql_row *
     if (!json_is_object(row->labels) || !json_is_number(json_array_get(pair, 0)) || end == text ||
         *end != '\0')
         return fail_form(error);
+    row->time = json_number_value(json_array_get(pair, 0));
     if (*time == 0)
-        *time = json_number_value(json_array_get(pair, 0));
+        *time = row->time;
     if (isfinite(row->value) && row->value >= 0)
         return 0;
     labels = json_dumps(row->labels, JSON_COMPACT);
@@ -80,6 +80,7 @@ int promql_parse(const struct buffer *reply, const char *subject, promql_visitor
     const json_t *root = tree.root;
     const json_t *data = json_object_get(root, "data");
     const json_t *rows = json_object_get(data, "result");
+    const char *type = text_of(json_object_get(data, "resultType"));
     int result = check_outcome(root, subject, error);
 
     if (tree.is_too_large)
@@ -89,15 +90,22 @@ int promql_parse(const struct buffer *reply, const char *subject, promql_visitor
                     subject, MOST_TREE_MIB);
     if (result < 0)
         return result;
-    if (strcmp(text_of(json_object_get(data, "resultType")), "vector") != 0 || !json_is_array(rows))
+    if ((strcmp(type, "vector") != 0 && strcmp(type, "matrix") != 0) || !json_is_array(rows))
         return fail_form(error);
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        struct promql_row row;
+        const json_t *item = json_array_get(rows, i);
+        const json_t *values = type[0] == 'm' ? json_object_get(item, "values") : NULL;
 
-        result = read_row(json_array_get(rows, i), subject, &row, time, error);
-        if (result < 0)
-            return result;
-        visit(context, &row);
+        for (size_t k = 0; k < (values ? json_array_size(values) : 1); k++) {
+            struct promql_row row;
+
+            result =
+                read_row(item, values ? json_array_get(values, k) : json_object_get(item, "value"),
+                         subject, &row, time, error);
+            if (result < 0)
+                return result;
+            visit(context, &row);
+        }
     }
     return 0;
 }
@@ -117,19 +125,41 @@ static void explain_status(const struct buffer *reply, const char *subject, stru
             check_outcome(root, subject, error);
 }
 
-int promql_query(struct promql *promql, const char *query, const char *subject,
-                 promql_visitor *visit, void *context, struct error *error)
+static int ask(struct promql *promql, const char *path, const char *const *parameters,
+               const char *subject, promql_visitor *visit, void *context, struct error *error)
 {
-    AUTO_FREE char *time = format_text("%.3f", promql->time);
-    const char *parameters[] = {"query", query, promql->time > 0 ? "time" : NULL, time, NULL};
     AUTO_BUFFER struct buffer reply = {0};
     int result;
 
-    log_debug("query: %s", query);
-    result = client_get(promql->client, "/api/v1/query", parameters, &reply, error);
+    log_debug("query: %s", parameters[1]);
+    result = client_get(promql->client, path, parameters, &reply, error);
     if (result == 0)
         return promql_parse(&reply, subject, visit, context, &promql->time, error);
     if (result == -EPROTO)
         explain_status(&reply, subject, error);
     return result;
+}
+
+int promql_query(struct promql *promql, const char *query, const char *subject,
+                 promql_visitor *visit, void *context, struct error *error)
+{
+    AUTO_FREE char *time = format_text("%.3f", promql->time);
+    const char *parameters[] = {"query", query, promql->time > 0 ? "time" : NULL, time, NULL};
+
+    return ask(promql, "/api/v1/query", parameters, subject, visit, context, error);
+}
+
+/* Without `nocache`, VictoriaMetrics moves the steps to round times. */
+int promql_query_steps(struct promql *promql, const char *query, double step_seconds,
+                       size_t step_count, const char *subject, promql_visitor *visit, void *context,
+                       struct error *error)
+{
+    AUTO_FREE char *start =
+        format_text("%.3f", promql->time - step_seconds * (double)(step_count - 1));
+    AUTO_FREE char *end = format_text("%.3f", promql->time);
+    AUTO_FREE char *step = format_text("%.3f", step_seconds);
+    const char *parameters[] = {"query", query, "start",   start, "end", end,
+                                "step",  step,  "nocache", "1",   NULL};
+
+    return ask(promql, "/api/v1/query_range", parameters, subject, visit, context, error);
 }

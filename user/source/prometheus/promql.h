@@ -1,4 +1,4 @@
-/* Instant queries to Prometheus's HTTP API. */
+/* Queries to Prometheus's HTTP API. */
 #pragma once
 
 #include <jansson.h>
@@ -13,6 +13,7 @@ struct promql {
 struct promql_row {
     const json_t *labels;
     double value; /* finite and not negative */
+    double time;
 };
 
 typedef void promql_visitor(void *context, const struct promql_row *row);
@@ -30,3 +31,7 @@ int promql_parse(const struct buffer *reply, const char *subject, promql_visitor
 
 int promql_query(struct promql *promql, const char *query, const char *subject,
                  promql_visitor *visit, void *context, struct error *error);
+/* The same at so many steps, of which the last is at `time`. Each of a series' values is a row. */
+int promql_query_steps(struct promql *promql, const char *query, double step_seconds,
+                       size_t step_count, const char *subject, promql_visitor *visit, void *context,
+                       struct error *error);

@@ -1,0 +1,11 @@
+/* The values of an option that can be repeated. A zeroed one is empty. */
+#pragma once
+
+#include <stddef.h>
+
+#define MOST_TEXTS 32
+
+struct text_list {
+    const char *items[MOST_TEXTS];
+    size_t count;
+};

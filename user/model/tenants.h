@@ -1,0 +1,39 @@
+/* How schedulers and managers of containers and virtual machines lay out their cgroups. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/*
+ * A command to paste, or a sentence. Either can have {name}, {id}, {cores}, {percent}, {quota} and
+ * {period} (microseconds), {weight} (cgroup v2's), {own_weight} (on this node's scale), {shares}
+ * (as an OCI runtime takes them) and {factor} (new over present).
+ */
+struct remedy_text {
+    const char *command;
+    const char *sentence;
+};
+
+struct manager {
+    const char *name; /* begins its tenants' short names */
+    struct remedy_text limit;
+    struct remedy_text weight;
+};
+
+/* It serves any unit, whose name is then the `id`. */
+extern const struct manager systemd_manager;
+
+struct tenant {
+    const struct manager *manager; /* NULL: the path is no tenant's */
+    char name[NAME_MAX + 1];       /* the short name is MANAGER:NAME */
+    char id[NAME_MAX + 1];         /* what else its manager calls it, or empty */
+};
+
+/* Of the cgroup whose path is the first `length` bytes. */
+struct tenant tenant_at(const char *path, size_t length);
+/*
+ * Whether they end in levels that fit the pattern, which is fnmatch()'s with its extensions. One
+ * that starts with a slash must fit them all.
+ */
+bool path_fits(const char *path, size_t length, const char *pattern);

@@ -1,0 +1,14 @@
+/* Names for a narrow column, in which what tells them apart stays. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/view.h"
+
+/* As format_name(), but a tenant is MANAGER:NAME. */
+void format_usual_name(const struct name *name, struct buffer *out);
+/*
+ * In at most `width` characters, with `mark` for each cut. It differs from what the view's other
+ * groups get, as far as the width allows. The view may be NULL.
+ */
+void format_short_name(const struct name *name, const struct view *among, size_t width,
+                       const char *mark, struct buffer *out);
