@@ -46,6 +46,8 @@ $(BUILD)/user/%.o: user/%.c
 	$(call step,CC)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/user/web/files.o $(BUILD)/sanitized/user/web/files.o: $(wildcard user/web/*.*)
+
 # Other .mk files add to these two by giving them prerequisites, such as `install: install-manual`.
 install: all
 	$(call step,INSTALL,$(DESTDIR)$(PREFIX)/bin/stallsplit)

@@ -13,6 +13,16 @@ PACKAGES_test += $(PACKAGES_build) python3=python3 prometheus=prometheus prometh
 packages = $(if $(SKIP_PACKAGES),:,PACKAGE_SET=$2 PKG_CONFIG='$(PKG_CONFIG)' \
 	sh deploy/packages.sh $1 $(PACKAGES_$2))
 
+# The recipe of FOLDER/installed, whose prerequisites are a package.json and its lock file. npm works
+# on a copy, so that it leaves nothing among the sources.
+define npm_install
+mkdir -p $(@D)
+$(call step,NPM,$(@D))
+cp $^ $(@D)
+cd $(@D) && npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null
+touch $@
+endef
+
 .PHONY: can-build always
 
 packages-%: always

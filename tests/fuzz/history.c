@@ -4,6 +4,7 @@
 #include "render/explanation/explanation.h"
 #include "render/incident_line.h"
 #include "render/incident_text.h"
+#include "render/page/page.h"
 #include "source/history/archive.h"
 #include "source/history/store.h"
 
@@ -34,13 +35,13 @@ static void read_incidents(struct archive *archive)
     archive_incidents(archive, 0, END_OF_TIME, true, &incidents, &error);
     for (size_t i = 0; i < incidents.count; i++) {
         AUTO_BUFFER struct buffer text = {0};
-        struct timeline *timeline = NULL;
+        AUTO(splice_free) struct splice splice = {0};
 
         render_incident(&incidents.items[i], 80, &text);
         put_incident(&(struct json_writer){.out = &text}, &incidents.items[i]);
         REQUIRE(!strchr(text.data, '\033'));
-        archive_timeline(archive, &incidents.items[i], &timeline, &error);
-        timeline_free(timeline);
+        if (archive_splice(archive, &incidents.items[i], &splice, &error) == 0)
+            put_timeline_page(&(struct json_writer){.out = &text}, splice_finish(&splice));
     }
     if (archive_roll(archive, &incidents, &roll, &error) == 0)
         found = lookup_name(roll.names, "cart");

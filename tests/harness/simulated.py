@@ -163,11 +163,12 @@ def victoria_holding(series):
                        f"-httpListenAddr={address}"], Path(name), "starting http server"):
             wait_for("the import", lambda: answers("/api/v1/import/prometheus", series.encode()))
             count = len({line.rsplit(" ", 2)[0] for line in series.split("\n") if line})
-            wait_for("all series", lambda: answers("/internal/force_flush") and f"[{count}]".encode()
-                     in answers("/api/v1/series/count"))
+            wait_for("all series", lambda: answers("/internal/force_flush") and count <= json.loads(
+                answers("/api/v1/series/count"))["data"][0])
             answers("/internal/force_flush")
             yield f"http://{address}"
 
 
 def prometheus_with(clusters, holding=prometheus_holding):
-    return holding(_families(clusters, int(time.time())))
+    """VictoriaMetrics answers as of just before the present second."""
+    return holding(_families(clusters, int(time.time()) - 1))

@@ -1,4 +1,6 @@
 """Real services under open-loop load: severity follows the client's p99, and the advice works."""
+import time
+
 from harness import at_least, at_most, contains, equal, near, note
 from harness.checks import Disturbed
 from services import start_xz, steady_load
@@ -99,3 +101,18 @@ def test_nginx_beside_xz(node):
           ("contended", "none"))
     contains("the answer", answer(words), "nothing to do")
     equal("advice", [word for word in ("kubectl", "another node") if word in words.stdout], [])
+
+
+def test_mild_waits_before_an_outage_do_not_shrink_the_gauge(node):
+    node.need_cpus(2)
+    agent = node.agent()
+    app, mild, heavy = (node.pod("shop", name).container() for name in ("web", "mild", "heavy"))
+    for each, request in ((app, 0.1), (mild, 0.1), (heavy, 2)):
+        each.set_request(request)
+    steady_load(node, app, "nginx", 0.25)
+    mild.start("burst", work=0.001, period=0.003)
+    time.sleep(8)
+    start_xz(heavy)
+    time.sleep(6)
+    # Beside a request of 2, a fifth of the CPU takes one of 0.5.
+    at_least("the gauge", agent.fresh().value("suggested_request_cores", app.pod.labels), 0.5)

@@ -109,6 +109,7 @@ def test_what_counts_as_demand():
 def test_both_servers_agree_on_series_that_did_not_last():
     cluster = Cluster("brief", steps=120)
     cluster.node("big", 100, daemons=50)
+    cluster.pod("big", "resident", 1)
     cluster.node("jobs")
     for number in range(6):
         cluster.pod("jobs", f"job-{number}", 2.5, span=(number / 6, (number + 1) / 6 - 0.01),

@@ -227,13 +227,13 @@ TEST(history_of_two_runs_has_a_gap_that_an_export_keeps)
     AUTO(store_release) struct store *copy = NULL;
     AUTO(rig_free)
     struct rig rig = {.archive = archive_new((struct history_source){store_select, NULL, store})};
-    struct export export = {.until = END_OF_TIME};
+    struct excerpt excerpt = {.until = END_OF_TIME};
     AUTO_BUFFER struct buffer bytes = {0};
 
     CHECK_INT(made_fill(&first, store, SIZE_MAX / 2, 12, &rig.error), 0);
     CHECK_INT(made_fill(&second, store, SIZE_MAX / 2, 12, &rig.error), 0);
-    CHECK_INT(excerpt_export(rig.archive, &export, &rig.error), 0);
-    bytes = export.bytes;
+    CHECK_INT(excerpt_export(rig.archive, &excerpt, &rig.error), 0);
+    bytes = excerpt.bytes;
     CHECK_INT(store_open_bytes(&bytes, &copy, &rig.error), 0);
     archive_close(rig.archive);
     rig.archive = archive_new((struct history_source){store_select, NULL, copy});

@@ -1,15 +1,11 @@
 /* stallsplit serve: the agent, and its pages. */
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/signalfd.h>
 
 #include "base/log.h"
 #include "cmd/agent_options.h"
 #include "cmd/routes/routes.h"
-#include "http/listener.h"
-#include "http/server.h"
+#include "http/serving.h"
 #include "render/incident_text.h"
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -23,26 +19,6 @@ struct settings {
     uint64_t history_size;
     struct agent_options agent;
 };
-
-/* Call it before any thread starts. The descriptor is readable once we are asked to end. */
-static int catch_ending_signals(struct error *error)
-{
-    sigset_t ending;
-    int fd;
-
-    signal(SIGPIPE, SIG_IGN);
-    /* A limit on the size of files is then a full disk like any other. */
-    signal(SIGXFSZ, SIG_IGN);
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGINT);
-    sigprocmask(SIG_BLOCK, &ending, NULL);
-    fd = signalfd(-1, &ending, SFD_CLOEXEC);
-    if (fd < 0)
-        return fail(error, -errno, "cannot wait for signals (%s): raise the limit on open files",
-                    strerror(errno));
-    return fd;
-}
 
 static void announce(const struct incident *incident)
 {
@@ -78,26 +54,23 @@ static void service_stop(struct service *service)
     scrapers_free(&service->scrapers);
 }
 
+static void announce_address(const char *address, const struct http_access *access)
+{
+    log_info("listening on %s://%s", access->key_file ? "https" : "http", address);
+}
+
 static int serve(const struct settings *settings, struct error *error)
 {
-    /* First, so that a port in use costs the node no loading of programs. */
-    AUTO_CLOSE int listener = listener_open(settings->listen, error);
-    AUTO_CLOSE int stop_fd = listener < 0 ? listener : catch_ending_signals(error);
+    AUTO(serving_close) struct serving serving = {-1, -1};
     AUTO(service_stop) struct service service = {.scrapers_lock = PTHREAD_MUTEX_INITIALIZER};
-    AUTO_FREE char *address = NULL;
-    struct http_server *server = NULL;
-    int result = stop_fd < 0 ? stop_fd : service_start(&service, settings, error);
+    /* First, so that a port in use costs the node no loading of programs. */
+    int result = serving_open(&serving, settings->listen, error);
 
     if (result == 0)
-        result = http_server_open(listener, agent_routes, &service, &http_default_limits,
-                                  &settings->access, &server, error);
-    if (result < 0)
-        return result;
-    address = listener_name(listener);
-    log_info("listening on %s://%s", settings->access.key_file ? "https" : "http", address);
-    http_server_run(server, stop_fd);
-    http_server_close(server);
-    return 0;
+        result = service_start(&service, settings, error);
+    return result < 0 ? result
+                      : serving_run(&serving, agent_routes, &service, &settings->access,
+                                    announce_address, error);
 }
 
 static int run(const struct invocation *invocation)
@@ -117,13 +90,6 @@ static int run(const struct invocation *invocation)
     return EXIT_FAILURE;
 }
 
-static int check_address(const char *text, struct error *error)
-{
-    struct listen_address address;
-
-    return listen_address_parse(text, &address, error);
-}
-
 static const struct option_spec options[] = {
     {.name = "listen",
      .type = OPTION_TEXT,
@@ -131,7 +97,7 @@ static const struct option_spec options[] = {
      .placeholder = "HOST:PORT",
      .help = "where to serve; no host means every address, and port 0 any free port",
      .preset = "127.0.0.1:14205",
-     .check = check_address},
+     .check = serving_check_address},
     {.name = "linger",
      .type = OPTION_DURATION,
      .offset = FIELD(agent.linger),
@@ -158,7 +124,7 @@ static const struct option_spec options[] = {
      .type = OPTION_PATH,
      .offset = FIELD(access.token_file),
      .placeholder = "FILE",
-     .help = "require the bearer token in this file, except for /healthz and /readyz"},
+     .help = "require the bearer token in this file, except for the probes and the page's files"},
     {.name = "traces",
      .type = OPTION_CHOICE,
      .offset = FIELD(traces),
@@ -193,7 +159,8 @@ const struct command serve_command = {
     .summary = "run the agent, and serve its metrics",
     .description =
         "Measures this node until SIGTERM or SIGINT, and serves /metrics for Prometheus, "
-        "and its present and its history for the other commands. Needs root, or CAP_BPF and "
+        "a page at /, and its present and its history for the other commands. Needs root, or "
+        "CAP_BPF and "
         "CAP_PERFMON.",
     .groups = groups,
     .settings_size = sizeof(struct settings),

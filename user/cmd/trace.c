@@ -149,24 +149,12 @@ static int choose_incident(const struct incidents *incidents, const char *wanted
                 format_local_time((*chosen)->since, texts[1]));
 }
 
-static int splice_kept(struct archive *archive, const struct incident *incident,
-                       struct splice *splice, struct error *error)
-{
-    struct timeline *kept = NULL;
-    int result = archive_timeline(archive, incident, &kept, error);
-
-    if (result == 0 && !splice_add(splice, kept))
-        result = fail(error, -EFBIG, "a trace holds no more than %d events", MOST_SPLICED);
-    timeline_free(kept);
-    return result;
-}
-
 /* Without `at`, it takes the last incident. */
 static bool trace_past(struct feed *feed, const char *wanted, const char *at, const char *path)
 {
     struct archive *archive = feed_archive(feed);
     AUTO(incidents_free) struct incidents incidents = {0};
-    AUTO(neighbors_free) struct neighbors samples = {0};
+    AUTO(snapshot_release) struct snapshot *key = NULL;
     AUTO(splice_free) struct splice splice = {0};
     const struct incident *incident = NULL;
     AUTO_FREE char *container = NULL;
@@ -183,18 +171,16 @@ static bool trace_past(struct feed *feed, const char *wanted, const char *at, co
     if (result == 0)
         result = choose_incident(&incidents, wanted, time, &incident, &error);
     if (result == 0)
-        result = splice_kept(archive, incident, &splice, &error);
+        result = archive_splice(archive, incident, &splice, &error);
     if (result == 0)
-        result = archive_seek(archive, archive_end(archive), &samples, &error);
+        result = archive_last_key(archive, archive_end(archive), &key, &error);
     if (result < 0) {
         log_error("%s", error.text);
         return false;
     }
     name = incident->name;
     name.container = container ? container : "";
-    return write_trace(
-        &(struct subject){&name, samples.before ? samples.before->node_name : "", path},
-        splice_finish(&splice));
+    return write_trace(&(struct subject){&name, key->node_name, path}, splice_finish(&splice));
 }
 
 static bool trace(const struct feed_options *options, const char *wanted, uint64_t window,

@@ -9,6 +9,7 @@ struct http_access {
     const char *certificate_file; /* PEM, with any intermediates; with it, TLS only */
     const char *key_file;
     const char *token_file; /* all routes but the public ones need this bearer token */
+    const char *token;      /* or this one */
 };
 
 /* The files' text. Zeroed, it means no TLS. */

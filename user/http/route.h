@@ -42,5 +42,6 @@ struct route {
     route_function *admit;
     /* Optional, and quick. It is told of every connection that has closed. */
     void (*part)(void *context, uint64_t connection);
-    bool is_packed; /* its answer would not get smaller */
+    const char *file; /* the answer, in place of a function; the lane is then LANE_QUICK */
+    bool is_packed;   /* its answer would not get smaller */
 };

@@ -18,6 +18,12 @@
 #define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define KEY_PAIR_LIFE SECOND
 
+#define CONTENT_POLICY                                                                             \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src "        \
+    "'self'; "                                                                                     \
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "                                \
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+
 const struct http_limits http_default_limits = {
     .connections = 256,
     .request_bytes = 16 << 10,
@@ -65,6 +71,8 @@ static enum MHD_Result send_job(struct MHD_Connection *connection, const struct 
                             job->status == STATUS_OK ? job->route->content_type : PLAIN_TEXT);
     MHD_add_response_header(response, "Cache-Control", "no-store");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    if (job->route->file)
+        MHD_add_response_header(response, "Content-Security-Policy", CONTENT_POLICY);
     if (is_slow)
         MHD_add_response_header(response, "Vary", "Accept-Encoding");
     if (job->gzip)
@@ -111,8 +119,11 @@ static bool has_token(struct http_server *server, struct MHD_Connection *connect
 {
     AUTO_FREE char *token = NULL;
     struct error error;
-    bool is_broken = token_read(server->access.token_file, &token, &error) < 0;
+    bool is_broken;
 
+    if (server->access.token)
+        return token_matches(server->access.token, header_of(connection, "Authorization"));
+    is_broken = token_read(server->access.token_file, &token, &error) < 0;
     if (is_broken && !server->token_is_broken)
         log_warning("refusing requests: %s", error.text);
     server->token_is_broken = is_broken;
@@ -138,6 +149,10 @@ static enum MHD_Result follow_route(struct http_server *server, struct client *c
     if (job.status != STATUS_OK)
         return send_refusal(connection, job.status, &job.body);
     buffer_free(&job.body);
+    if (route->file) {
+        buffer_add(&job.body, route->file);
+        return send_job(connection, &job);
+    }
     if (route->lane == LANE_QUICK) {
         job.status = route->answer(server->context, &job.request, &job.body);
         return send_job(connection, &job);
@@ -156,12 +171,12 @@ static enum MHD_Result answer(struct http_server *server, struct client *client,
 
     while (route->path && strcmp(route->path, path) != 0)
         route++;
-    needs_token = server->access.token_file && !route->is_public;
+    needs_token = (server->access.token_file || server->access.token) && !route->is_public;
     client_asked(&server->clients, client);
     if (needs_token && !has_token(server, connection))
         return refuse(connection, MHD_HTTP_UNAUTHORIZED, "unauthorized: send the bearer token");
     if (!route->path)
-        return refuse(connection, MHD_HTTP_NOT_FOUND, "no such page: / lists the pages");
+        return refuse(connection, MHD_HTTP_NOT_FOUND, "no such page: try / or /metrics");
     return follow_route(server, client, route, needs_token);
 }
 

@@ -329,6 +329,12 @@ size_t row_chief_culprits(const struct row *row)
     return count;
 }
 
+bool row_is_idle(const struct row *row)
+{
+    return !(row->rates.runnable >= IDLE_RATE || row->rates.inflicted >= IDLE_RATE ||
+             row->findings);
+}
+
 bool row_hides_trouble(const struct row *row)
 {
     if (row->after || row->is_task || row->verdict != VERDICT_OK)

@@ -99,5 +99,10 @@ struct usage row_usage(const struct view *view, const struct row *row);
  */
 size_t row_chief_culprits(const struct row *row);
 
+/* Below this, in seconds per second, every figure shows as zero and shares are noise. */
+#define IDLE_RATE 0.005
+/* And nothing stood out within the last minute. */
+bool row_is_idle(const struct row *row);
+
 /* Whether it is a pod that is `ok` as a whole, though one of its containers is not. */
 bool row_hides_trouble(const struct row *row);

@@ -32,18 +32,33 @@ const char *incident_cause(const struct incident *incident)
     return verdict == VERDICT_BOTH ? "throttled and contended" : verdict_names[verdict];
 }
 
+/* Where they go: lines, or else JSON. */
+struct fields {
+    unsigned width;
+    struct buffer *out;
+    struct json_writer *json;
+};
+
 /* Empties `text`, and wraps it under its own start. */
-static void add_field(const char *label, struct buffer *text, unsigned width, struct buffer *out)
+static void add_field(const char *label, struct buffer *text, const struct fields *fields)
 {
+    unsigned width = fields->width;
     AUTO_BUFFER struct buffer lines = {0};
-    struct prose prose = {&lines, width > LABEL_CELLS ? width - LABEL_CELLS : 0, *text};
+    struct prose prose = {&lines, width > LABEL_CELLS ? width - LABEL_CELLS : 0,
+                          .paragraph = *text};
     char *rest;
 
+    if (fields->json && text->length > 0) {
+        put_array(fields->json, NULL);
+        put_text(fields->json, NULL, label);
+        put_text(fields->json, NULL, text->data);
+        end_array(fields->json);
+    }
     *text = (struct buffer){0};
     end_paragraph(&prose);
-    for (char *line = lines.data ? strtok_r(lines.data, "\n", &rest) : NULL; line;
+    for (char *line = lines.data && fields->out ? strtok_r(lines.data, "\n", &rest) : NULL; line;
          line = strtok_r(NULL, "\n", &rest), label = "")
-        buffer_format(out, "  %-*s%s\n", LABEL_CELLS - 2, label, line);
+        buffer_format(fields->out, "  %-*s%s\n", LABEL_CELLS - 2, label, line);
 }
 
 static void describe_loss(const struct incident *incident, struct buffer *out)
@@ -90,7 +105,7 @@ static void describe_processes(const struct thread_report *report, bool by_spend
     }
 }
 
-static void add_culprits(const struct incident *incident, unsigned width, struct buffer *out)
+static void add_culprits(const struct incident *incident, const struct fields *fields)
 {
     uint64_t own = incident->times.contention[SOURCE_SELF];
     uint64_t contention = times_contention(&incident->times);
@@ -116,17 +131,42 @@ static void add_culprits(const struct incident *incident, unsigned width, struct
             describe_settings(&culprit->settings, &text);
             buffer_add(&text, ")");
         }
-        add_field(label, &text, width, out);
+        add_field(label, &text, fields);
         label = "";
     }
     if ((double)own > LEAST_SHARE * (double)contention)
         buffer_format(&text, "%.0f%% its own threads", 100 * (double)own / (double)contention);
-    add_field(label, &text, width, out);
+    add_field(label, &text, fields);
+}
+
+static void add_details(const struct incident *incident, const struct fields *fields)
+{
+    AUTO_BUFFER struct buffer text = {0};
+
+    describe_loss(incident, &text);
+    add_field("time", &text, fields);
+    if (incident->high < (incident->until - incident->since) / 2) {
+        buffer_add(&text, "on and off, for ");
+        format_length(incident->high, &text);
+        add_field("severe", &text, fields);
+    }
+    describe_settings(&incident->settings, &text);
+    add_field("settings", &text, fields);
+    if (incident->threads) {
+        describe_processes(incident->threads, false, &text);
+        add_field("waiting", &text, fields);
+    }
+    if (incident->threads && incident_verdict(incident) != VERDICT_CONTENDED) {
+        describe_processes(incident->threads, true, &text);
+        add_field("spent by", &text, fields);
+    }
+    add_culprits(incident, fields);
 }
 
 void render_incident(const struct incident *incident, unsigned width, struct buffer *out)
 {
     AUTO_BUFFER struct buffer text = {0};
+    struct fields fields = {width, .out = out};
     char time[LOCAL_TIME_SIZE];
 
     buffer_format(out, "%s: %s for ", format_local_time(incident->since, time),
@@ -134,25 +174,16 @@ void render_incident(const struct incident *incident, unsigned width, struct buf
     format_length(incident->until - incident->since, out);
     buffer_add(out, incident->is_ongoing ? " so far\n" : "\n");
     format_name(&incident->name, &text);
-    add_field("workload", &text, width, out);
-    describe_loss(incident, &text);
-    add_field("time", &text, width, out);
-    if (incident->high < (incident->until - incident->since) / 2) {
-        buffer_add(&text, "on and off, for ");
-        format_length(incident->high, &text);
-        add_field("severe", &text, width, out);
-    }
-    describe_settings(&incident->settings, &text);
-    add_field("settings", &text, width, out);
-    if (incident->threads) {
-        describe_processes(incident->threads, false, &text);
-        add_field("waiting", &text, width, out);
-    }
-    if (incident->threads && incident_verdict(incident) != VERDICT_CONTENDED) {
-        describe_processes(incident->threads, true, &text);
-        add_field("spent by", &text, width, out);
-    }
-    add_culprits(incident, width, out);
+    add_field("workload", &text, &fields);
+    add_details(incident, &fields);
+}
+
+void put_incident_details(struct json_writer *json, const char *key,
+                          const struct incident *incident)
+{
+    put_array(json, key);
+    add_details(incident, &(struct fields){.json = json});
+    end_array(json);
 }
 
 void render_incident_opening(const struct incident *incident, struct buffer *out)

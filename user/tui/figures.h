@@ -6,8 +6,6 @@
 
 #define STATE_COUNT 5
 #define FIGURE_CELLS 5
-/* Below this, in seconds per second, every figure shows as zero and shares are noise. */
-#define IDLE_RATE 0.005
 
 /* The five states, in the order in which a bar stacks them. */
 extern const struct state {

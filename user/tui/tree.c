@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "render/short_name.h"
-#include "tui/figures.h"
 #include "tui/tasks.h"
 
 #define NO_PARENT SIZE_MAX
@@ -239,14 +238,14 @@ static void mark_last_children(struct listing *listing)
     }
 }
 
-/* What was searched for, chosen or opened stays, as does what stood out within the last minute. */
+/* What was searched for, chosen or opened stays. */
 static bool is_left_out_as_idle(const struct listing *listing, const struct row *sum)
 {
     AUTO_BUFFER struct buffer key = {0};
     struct line line = {.row = sum};
 
     if (listing->shows_idle || listing->subject != SUBJECT_PODS || listing->filter.length > 0 ||
-        sum->rates.runnable >= IDLE_RATE || sum->rates.inflicted >= IDLE_RATE || sum->findings)
+        !row_is_idle(sum))
         return false;
     add_step(&line, &key);
     line.key = key;

@@ -5,7 +5,6 @@
 #include "base/duration.h"
 #include "base/parse.h"
 #include "cmd/routes/routes.h"
-#include "source/history/excerpt.h"
 
 #define SECONDS_SINCE_1970 "seconds since 1970"
 
@@ -69,16 +68,14 @@ unsigned admit_to_history(void *context, const struct request *request, struct b
 
 unsigned answer_history(void *context, const struct request *request, struct buffer *body)
 {
-    const struct service *service = context;
-    struct withholding withheld = {why_no_names(&service->policy, request),
-                                   why_no_timeline(&service->policy, request)};
+    struct guard guard = guard_for(context, request);
     struct history_query query = {0};
     struct error error;
     int result;
 
     read_query(request, &query, body);
-    result = excerpt_reply((struct history_source){keeper_select, NULL, service->keeper}, &query,
-                           &withheld, body, &error);
+    result =
+        excerpt_reply((struct history_source){guard_select, NULL, &guard}, &query, body, &error);
     return result == 0
                ? STATUS_OK
                : refuse(body, result == -EFBIG ? STATUS_TOO_LARGE : STATUS_UNAVAILABLE, error.text);

@@ -39,3 +39,10 @@ const char *why_no_timeline(const struct policy *policy, const struct request *r
     return "only local clients may see timelines: " ASK_LOCALLY
            ", or run the agent with --traces token";
 }
+
+struct guard guard_for(const struct service *service, const struct request *request)
+{
+    return (struct guard){{keeper_select, NULL, service->keeper},
+                          why_no_names(&service->policy, request),
+                          why_no_timeline(&service->policy, request)};
+}

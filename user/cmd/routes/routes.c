@@ -1,6 +1,7 @@
 #include "cmd/routes/routes.h"
 
 #include "format/snapshot_json.h"
+#include "web/files.h"
 
 /* Returns what scrapers_admit() does. */
 static uint64_t admit_scraper(struct service *service, const struct request *request,
@@ -62,25 +63,15 @@ static unsigned answer_health(void *context, const struct request *request, stru
     return is_healthy ? STATUS_OK : STATUS_UNAVAILABLE;
 }
 
-/* The links are relative, so that they hold behind the API server's proxy. */
-static unsigned answer_index(void *context, const struct request *request, struct buffer *body)
-{
-    (void)context;
-    (void)request;
-    buffer_add(body, "<!DOCTYPE html>\n"
-                     "<html lang=\"en\">\n"
-                     "<title>stallsplit</title>\n"
-                     "<h1>stallsplit " STALLSPLIT_VERSION "</h1>\n"
-                     "<ul>\n"
-                     "<li><a href=\"metrics\">/metrics</a>: for Prometheus\n"
-                     "<li><a href=\"api/v1/snapshot\">/api/v1/snapshot</a>: all counters, as JSON\n"
-                     "<li>" THREADS_PATH ": a workload's processes and threads, as JSON\n"
-                     "<li><a href=\"healthz\">/healthz</a>: liveness\n"
-                     "<li><a href=\"readyz\">/readyz</a>: readiness\n"
-                     "</ul>\n"
-                     "</html>\n");
-    return STATUS_OK;
-}
+#define FILE_ROUTE(symbol, name, path, type)                                                       \
+    {path, type, .lane = LANE_QUICK, .is_public = true, .file = (symbol)},
+#define PAGE_ROUTE(name)                                                                           \
+    {"/api/page/" #name, "application/json", answer_##name, .lane = LANE_STORED},
+#define PAGE_ROUTES                                                                                \
+    WEB_FILES(FILE_ROUTE)                                                                          \
+    PAGE_ROUTE(view) PAGE_ROUTE(course) PAGE_ROUTE(incidents) PAGE_ROUTE(incident) PAGE_ROUTE(trace)
+
+const struct route file_routes[] = {PAGE_ROUTES{0}};
 
 const struct route agent_routes[] = {
     {"/metrics", PROMETHEUS_CONTENT_TYPE, answer_metrics, .lane = LANE_SHARED,
@@ -92,6 +83,5 @@ const struct route agent_routes[] = {
      .admit = admit_to_history, .is_packed = true},
     {"/healthz", PLAIN_TEXT, answer_health, .lane = LANE_QUICK, .is_public = true},
     {"/readyz", PLAIN_TEXT, answer_health, .lane = LANE_QUICK, .is_public = true},
-    {"/", "text/html; charset=utf-8", answer_index, .lane = LANE_QUICK},
-    {0},
+    PAGE_ROUTES{0},
 };

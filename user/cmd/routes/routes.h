@@ -1,4 +1,4 @@
-/* What `serve` answers, and who may ask. Each route's context is the struct service. */
+/* What `serve` and `open` answer, and who may ask. Each route's context is the struct service. */
 #pragma once
 
 #include <pthread.h>
@@ -7,6 +7,7 @@
 #include "http/route.h"
 #include "render/prometheus.h"
 #include "source/agent.h"
+#include "source/history/excerpt.h"
 #include "source/history/keeper.h"
 
 /* The values of --traces. It ends with NULL. */
@@ -23,15 +24,19 @@ struct service {
     struct prometheus_options metrics;
     struct agent *agent;
     struct keeper *keeper;
+    const char *file; /* for `open`, in place of those two */
     pthread_mutex_t scrapers_lock;
     struct scrapers scrapers;
 };
 
 extern const struct route agent_routes[];
+extern const struct route file_routes[];
 
 /* rights.c: each gives NULL if the client has the right, and else one line with the remedy. */
 const char *why_no_names(const struct policy *policy, const struct request *request);
 const char *why_no_timeline(const struct policy *policy, const struct request *request);
+/* The agent's history, less what this client may not see. */
+struct guard guard_for(const struct service *service, const struct request *request);
 /* Makes `why` the body, and returns the status. */
 unsigned refuse(struct buffer *body, unsigned status, const char *why);
 
@@ -41,3 +46,9 @@ route_function answer_threads;
 /* history.c */
 route_function admit_to_history;
 route_function answer_history;
+/* page.c */
+route_function answer_view;
+route_function answer_course;
+route_function answer_incidents;
+route_function answer_incident;
+route_function answer_trace;

@@ -10,7 +10,8 @@
 
 struct episode {
     struct usage usage;
-    double lost; /* seconds */
+    double lost;          /* seconds */
+    double lost_starving; /* the part that was contention at severity high */
     uint64_t until;
     bool has_whole_start;  /* the trouble may have begun at any time within its first step */
     struct demand *demand; /* at its start, or NULL */

@@ -102,9 +102,11 @@ static void begin_episode(struct trouble_record *trouble, const struct demand *d
 }
 
 static void follow_trouble(struct trouble_record **trouble, const struct usage *step, double lost,
-                           const struct demand *demand, uint64_t now)
+                           bool is_starved, const struct demand *demand, uint64_t now)
 {
     struct episode *episode = *trouble ? &(*trouble)->latest : NULL;
+    /* Averaged with the mild waits before it, an outage would get a request that is too small. */
+    bool has_worsened = is_starved && episode && episode->lost_starving < episode->lost / 2;
 
     if (lost == 0 && episode && now > episode->until + EPISODE_LIFE) {
         forget_trouble(trouble);
@@ -116,7 +118,7 @@ static void follow_trouble(struct trouble_record **trouble, const struct usage *
         *trouble = allocate(1, sizeof(**trouble));
         episode = &(*trouble)->latest;
         begin_episode(*trouble, demand, now);
-    } else if (lost > 0 && (now > episode->until + 2 * EPISODE_TAIL ||
+    } else if (lost > 0 && (has_worsened || now > episode->until + 2 * EPISODE_TAIL ||
                             episode->usage.seconds >= LONGEST_EPISODE)) {
         begin_episode(*trouble, demand, now);
     } else if (!episode->has_whole_start) {
@@ -127,6 +129,7 @@ static void follow_trouble(struct trouble_record **trouble, const struct usage *
     if (lost > 0 || !is_restless(&episode->usage))
         usage_extend(&episode->usage, step);
     episode->lost += lost * step->seconds;
+    episode->lost_starving += is_starved * lost * step->seconds;
     if (lost > 0)
         episode->until = now;
 }
@@ -137,9 +140,11 @@ static void take_step(struct record *record, const struct workload *workload,
     struct usage step = usage_between(&record->last, workload, now - record->stepped);
     bool is_contended =
         !workload->is_idle && verdict_counts(&default_verdict_rule, step.others, step.runnable);
+    bool is_harmed;
 
     step.calm = calm_of(record);
-    if (harm_of(&step, workload->is_idle) != HARM_NONE) {
+    is_harmed = harm_of(&step, workload->is_idle) != HARM_NONE;
+    if (is_harmed) {
         bool is_by_quota = workload->is_idle || step.throttled >= step.others;
 
         group->severe[is_by_quota ? CAUSE_THROTTLED : CAUSE_CONTENTION] +=
@@ -148,10 +153,10 @@ static void take_step(struct record *record, const struct workload *workload,
     }
     follow_calm(record, &step, workload->is_idle);
     /* All that the very first step has filed belongs to it. */
-    follow_trouble(&record->troubles[CAUSE_THROTTLED], &step, step.throttled,
+    follow_trouble(&record->troubles[CAUSE_THROTTLED], &step, step.throttled, false,
                    record->last.times.throttled > 0 ? workload->demand : NULL, now);
-    follow_trouble(&record->troubles[CAUSE_CONTENTION], &step, is_contended ? step.others : 0, NULL,
-                   now);
+    follow_trouble(&record->troubles[CAUSE_CONTENTION], &step, is_contended ? step.others : 0,
+                   is_harmed, NULL, now);
 }
 
 /* What it did under other settings says nothing about these. */

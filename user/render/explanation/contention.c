@@ -225,7 +225,8 @@ static bool say_beside_idle(struct prose *prose, const struct advice *advice)
                                  "whether its threads are pinned (taskset -ap PID), and that the "
                                  "CPUs are not isolated from load balancing."
                                : " That needs a wider cpuset, not a change of requests.");
-    end_paragraph(prose);
+    else
+        end_paragraph(prose);
     return near + far >= 0.5;
 }
 
@@ -242,7 +243,7 @@ void say_contention(struct prose *prose, const struct advice *advice)
                    "all want a CPU at once. A higher limit shortens that too.");
     } else {
         if (say_beside_idle(prose, advice))
-            say(prose, "What follows applies if it must stay on those CPUs. ");
+            say(prose, " What follows applies if it must stay on those CPUs. ");
         say(prose, "A higher limit will not help%s. ",
             advice->quota_count > 0 ? " with that part" : "");
     }

@@ -159,23 +159,33 @@ static void say_verdict(struct prose *prose, const struct advice *advice)
     }
 }
 
+static void say_all(struct prose *prose, const struct advice *advice)
+{
+    if (advice->subject->rates.runnable >= IDLE_BELOW && !advice->view->later->is_incomplete)
+        say_severity(prose, advice);
+    say_name(prose, advice->subject->name);
+    say_verdict(prose, advice);
+    if (!advice->subject->alive)
+        say(prose, " It ended meanwhile, and the figures are averages over the whole time.");
+    end_paragraph(prose);
+    if (advice->view->later->is_incomplete)
+        say(prose, "The figures are incomplete: %s", incomplete_in_full);
+    end_paragraph(prose);
+    if (!say_incidents(prose, advice) && advice->verdict == VERDICT_OK)
+        say_bad_second(prose, advice);
+    say_findings(prose, "Its", advice->subject->findings);
+    say_details(prose, advice);
+    say_findings(prose, "The node's", advice->view->node.findings);
+}
+
 void render_explanation(const struct advice *advice, unsigned width, struct buffer *out)
 {
-    struct prose prose = {.out = out, .width = width};
+    say_all(&(struct prose){.out = out, .width = width}, advice);
+}
 
-    if (advice->subject->rates.runnable >= IDLE_BELOW && !advice->view->later->is_incomplete)
-        say_severity(&prose, advice);
-    say_name(&prose, advice->subject->name);
-    say_verdict(&prose, advice);
-    if (!advice->subject->alive)
-        say(&prose, " It ended meanwhile, and the figures are averages over the whole time.");
-    end_paragraph(&prose);
-    if (advice->view->later->is_incomplete)
-        say(&prose, "The figures are incomplete: %s", incomplete_in_full);
-    end_paragraph(&prose);
-    if (!say_incidents(&prose, advice) && advice->verdict == VERDICT_OK)
-        say_bad_second(&prose, advice);
-    say_findings(&prose, "Its", advice->subject->findings);
-    say_details(&prose, advice);
-    say_findings(&prose, "The node's", advice->view->node.findings);
+void put_explanation(struct json_writer *json, const char *key, const struct advice *advice)
+{
+    put_array(json, key);
+    say_all(&(struct prose){.blocks = json}, advice);
+    end_array(json);
 }

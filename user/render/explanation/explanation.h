@@ -2,11 +2,15 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "format/json_write.h"
 #include "model/advice.h"
 
 /* Paragraphs are wrapped at `width` cells, or with 0 are a line each. Commands are never wrapped.
  */
 void render_explanation(const struct advice *advice, unsigned width, struct buffer *out);
+/* The same as a list of blocks, each with a `kind` (text, table or command) and its `text`. */
+void put_explanation(struct json_writer *json, const char *key, const struct advice *advice);
+
 /* How a view of the past came to be chosen. */
 struct occasion {
     bool is_past;
@@ -21,3 +25,4 @@ void render_occasion(const struct advice *advice, const struct occasion *occasio
 /* For a timeline that splice_finish() gave, and that has been written to `file`. */
 void render_worst_stall(const struct timeline *timeline, const struct name *subject,
                         const char *file, unsigned width, struct buffer *out);
+void put_worst_stall(struct json_writer *json, const char *key, const struct timeline *timeline);

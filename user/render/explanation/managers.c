@@ -120,7 +120,7 @@ static bool say_managers_way(struct prose *prose, const char *path, const struct
     if (text)
         say(prose, " %s", way->command ? "This sets it, without a restart:" : text);
     if (text && way->command)
-        put_block(prose, text);
+        put_command(prose, text);
     return text;
 }
 

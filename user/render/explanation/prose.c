@@ -61,13 +61,24 @@ static void start_part(struct prose *prose)
         buffer_add(prose->out, "\n");
 }
 
+static bool put_in_blocks(struct prose *prose, const char *kind, const char *text)
+{
+    if (!prose->blocks)
+        return false;
+    put_object(prose->blocks, NULL);
+    put_text(prose->blocks, "kind", kind);
+    put_text(prose->blocks, "text", text);
+    end_object(prose->blocks);
+    return true;
+}
+
 void end_paragraph(struct prose *prose)
 {
     AUTO_FREE char *text = buffer_take(&prose->paragraph);
     size_t column = 0;
     char *rest;
 
-    if (!text || !text[0])
+    if (!text || !text[0] || put_in_blocks(prose, "text", text))
         return;
     start_part(prose);
     for (char *word = strtok_r(text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
@@ -86,16 +97,28 @@ void end_paragraph(struct prose *prose)
     buffer_add(prose->out, "\n");
 }
 
-void put_block(struct prose *prose, const char *lines)
+static void set_apart(struct prose *prose, const char *kind, const char *lines)
 {
     AUTO_FREE char *text = copy_text(lines);
     char *rest;
 
     end_paragraph(prose);
+    if (put_in_blocks(prose, kind, lines))
+        return;
     start_part(prose);
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         buffer_add(prose->out, INDENT);
         terminal_text(line, prose->out);
         buffer_add(prose->out, "\n");
     }
+}
+
+void put_block(struct prose *prose, const char *lines)
+{
+    set_apart(prose, "table", lines);
+}
+
+void put_command(struct prose *prose, const char *command)
+{
+    set_apart(prose, "command", command);
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "format/json_write.h"
 #include "model/advice.h"
 
 struct prose {
     struct buffer *out;
     unsigned width;
     struct buffer paragraph;
+    struct json_writer *blocks; /* if set, each part goes there as an object, in place of `out` */
 };
 
 /* Adds to the paragraph. Runs of spaces count as one. */
@@ -22,8 +24,10 @@ void say_part(struct prose *prose, double share);
 /* The local time of day, and its zone. */
 void say_clock(struct prose *prose, uint64_t time, bool has_milliseconds);
 void end_paragraph(struct prose *prose);
-/* Ends the paragraph, and sets indented lines apart: a table, or a command to copy. */
+/* Ends the paragraph, and sets indented lines apart. */
 void put_block(struct prose *prose, const char *lines);
+/* The same, for something to copy. */
+void put_command(struct prose *prose, const char *command);
 
 /* throttling.c */
 void say_throttling(struct prose *prose, const struct advice *advice,

@@ -53,8 +53,8 @@ static bool has_manifest(struct prose *prose, const struct row *row)
     if (!row->name->namespace[0]) {
         say(prose, " Only the pod's UID is known, so there is no command to copy. Look for it in "
                    "the output of:");
-        put_block(prose, "kubectl get pods -A -o custom-columns="
-                         "UID:.metadata.uid,NAMESPACE:.metadata.namespace,NAME:.metadata.name");
+        put_command(prose, "kubectl get pods -A -o custom-columns="
+                           "UID:.metadata.uid,NAMESPACE:.metadata.namespace,NAME:.metadata.name");
     } else if (is_static_pod(row->after->uid)) {
         say(prose, " It is a static pod: set that in its manifest on the node.");
     } else if (strcmp(row->name->container, SANDBOX_NAME) == 0) {
@@ -76,7 +76,7 @@ static void put_kubectl(struct prose *prose, const struct row *row, double reque
 
     say(prose, " This resizes the running pod (Kubernetes 1.33 or later). Change its template too, "
                "for the next one:");
-    put_block(prose, command);
+    put_command(prose, command);
 }
 
 static void put_fragment(struct prose *prose, const char *container, double request, double limit)
@@ -84,7 +84,7 @@ static void put_fragment(struct prose *prose, const char *container, double requ
     AUTO_FREE char *fragment = fragment_of(container, request, limit);
 
     say(prose, " Merge this into its template, which replaces the pod:");
-    put_block(prose, fragment);
+    put_command(prose, fragment);
 }
 
 /* Under gVisor or Kata the work is in the sandbox, which has what an only container is given. */

@@ -1,6 +1,7 @@
 #include "source/history/archive.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -35,7 +36,8 @@ struct archive {
     struct history_source source;
     uint64_t since; /* both 0 while no sample is known of */
     uint64_t until;
-    char *notes[NOTE_COUNT];
+    /* In place, since callers hold a note across queries. An escape makes four bytes of one. */
+    char notes[NOTE_COUNT][4 * LONGEST_NOTE + 1];
 
     struct entries samples;
     uint64_t samples_since; /* the moments that those serve */
@@ -123,8 +125,6 @@ void archive_close(struct archive *archive)
         return;
     if (archive->source.close)
         archive->source.close(archive->source.context);
-    for (int note = 0; note < NOTE_COUNT; note++)
-        free(archive->notes[note]);
     entries_free(&archive->samples);
     cursor_free(&archive->cursor);
     free(archive);
@@ -148,8 +148,9 @@ static int relay_entry(void *context, struct entry *entry, struct error *error)
     }
     if (entry->kind == ENTRY_NOTE && entry->subject < NOTE_COUNT && entry->size <= LONGEST_NOTE &&
         entry_unpack(entry, &text)) {
-        free(archive->notes[entry->subject]);
-        archive->notes[entry->subject] = text_printable(text.data);
+        AUTO_FREE char *printable = text_printable(text.data);
+
+        snprintf(archive->notes[entry->subject], sizeof(archive->notes[0]), "%s", printable);
     }
     return relay->handle(relay->context, entry, error);
 }
@@ -193,7 +194,12 @@ uint64_t archive_end(const struct archive *archive)
 
 const char *archive_note(const struct archive *archive, enum note note)
 {
-    return archive->notes[note];
+    return archive->notes[note][0] ? archive->notes[note] : NULL;
+}
+
+const char *archive_why_short(const struct archive *archive)
+{
+    return archive_note(archive, archive_note(archive, NOTE_UNREAD) ? NOTE_UNREAD : NOTE_SHORT);
 }
 
 int fail_damaged(const struct entry *entry, const char *detail, struct error *error)
@@ -218,7 +224,7 @@ static int read_sample(const struct entry *entry, const struct snapshot *before,
     return 0;
 }
 
-static int read_key(const struct entry *key, struct snapshot **snapshot, struct error *error)
+int read_key(const struct entry *key, struct snapshot **snapshot, struct error *error)
 {
     AUTO_BUFFER struct buffer bytes = {0};
 
@@ -351,7 +357,7 @@ void neighbors_free(struct neighbors *neighbors)
 static int fail_absent(const struct archive *archive, uint64_t time,
                        const struct neighbors *neighbors, struct error *error)
 {
-    const char *why = archive->notes[archive->notes[NOTE_UNREAD] ? NOTE_UNREAD : NOTE_SHORT];
+    const char *why = archive_why_short(archive);
     char texts[3][LOCAL_TIME_SIZE];
 
     format_local_time(time, texts[0]);

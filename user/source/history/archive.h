@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/incidents/incident.h"
+#include "model/threads/splice.h"
 #include "source/history/entry.h"
 
 struct archive;
@@ -25,6 +26,8 @@ int archive_select(struct archive *archive, const struct history_query *query,
 int archive_extent(struct archive *archive, uint64_t *since, uint64_t *until, struct error *error);
 /* What the source has said so far, or NULL. */
 const char *archive_note(const struct archive *archive, enum note note);
+/* Why it has no older history, or NULL. */
+const char *archive_why_short(const struct archive *archive);
 
 /* The samples on both sides of a moment. Each may be NULL. */
 struct neighbors {
@@ -40,13 +43,22 @@ void neighbors_free(struct neighbors *neighbors);
 int archive_start_at(struct archive *archive, uint64_t time, uint64_t patience,
                      struct snapshot **snapshot, struct error *error);
 
+/* walk.c. The handler gets samples in order, about `step` apart. */
+typedef void sample_handler(void *context, struct snapshot *sample);
+/* From CHAIN_LENGTH on, the step reads only keys, which is far quicker. */
+int archive_walk(struct archive *archive, uint64_t since, uint64_t until, uint64_t step,
+                 sample_handler *handle, void *context, struct error *error);
+/* The last key up to a moment, which is quick to read. */
+int archive_last_key(struct archive *archive, uint64_t time, struct snapshot **key,
+                     struct error *error);
+
 /* recollection.c */
 /* Those that overlap the stretch; with `has_threads`, with their reports where there are any. */
 int archive_incidents(struct archive *archive, uint64_t since, uint64_t until, bool has_threads,
                       struct incidents *incidents, struct error *error);
-/* The error of -ENODATA says why there is none. */
-int archive_timeline(struct archive *archive, const struct incident *incident,
-                     struct timeline **timeline, struct error *error);
+/* Adds its timeline. The error of -ENODATA or -EACCES says why there is none. */
+int archive_splice(struct archive *archive, const struct incident *incident, struct splice *splice,
+                   struct error *error);
 /* What the recorder saw of a group between two samples. The same holds. */
 int archive_threads(struct archive *archive, const struct snapshot *earlier,
                     const struct snapshot *later, uint64_t group, struct thread_report **report,
@@ -71,4 +83,5 @@ void roll_free(struct roll *roll);
 uint64_t archive_end(const struct archive *archive);
 int archive_load(struct archive *archive, const struct history_query *query,
                  struct entries *entries, struct error *error);
+int read_key(const struct entry *key, struct snapshot **snapshot, struct error *error);
 int fail_damaged(const struct entry *entry, const char *detail, struct error *error);

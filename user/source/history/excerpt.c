@@ -47,28 +47,38 @@ static int put_in_reply(void *context, struct entry *entry, struct error *error)
     return store_put(copy->store, &copy->extent, error);
 }
 
+int guard_select(void *guard, const struct history_query *query, entry_handler *handle,
+                 void *context, struct error *error)
+{
+    const struct guard *self = guard;
+    struct history_query allowed = *query;
+    int result = 0;
+
+    if (self->no_names && query->parts & PART_NAMES) {
+        allowed.parts &= ~PART_NAMES;
+        result = hand_note(handle, context, NOTE_NO_NAMES, self->no_names, error);
+    }
+    if (result == 0 && self->no_timelines && query->parts & PART(ENTRY_TIMELINE)) {
+        allowed.parts &= ~PART(ENTRY_TIMELINE);
+        result = hand_note(handle, context, NOTE_NO_TIMELINES, self->no_timelines, error);
+    }
+    return result < 0 ? result
+                      : self->source.select(self->source.context, &allowed, handle, context, error);
+}
+
 int excerpt_reply(struct history_source source, const struct history_query *query,
-                  const struct withholding *withheld, struct buffer *out, struct error *error)
+                  struct buffer *out, struct error *error)
 {
     AUTO(store_release) struct store *store = store_new();
     struct copy copy = {store, MOST_REPLY_BYTES, "ask for less time",
                         .extent = {.kind = ENTRY_NOTE, .subject = NOTE_EXTENT}};
-    struct history_query allowed = *query;
-    int result = 0;
+    struct history_query whole = *query;
+    int result;
 
-    if (withheld->names && query->parts & PART_NAMES) {
-        allowed.parts &= ~PART_NAMES;
-        result = hand_note(store_put, store, NOTE_NO_NAMES, withheld->names, error);
-    }
-    if (result == 0 && withheld->timelines && query->parts & PART(ENTRY_TIMELINE)) {
-        allowed.parts &= ~PART(ENTRY_TIMELINE);
-        result = hand_note(store_put, store, NOTE_NO_TIMELINES, withheld->timelines, error);
-    }
     /* Processes and timelines are found through their incidents. */
-    if (allowed.parts & PART_INCIDENTS)
-        allowed.parts |= PART(ENTRY_INCIDENT);
-    if (result == 0)
-        result = source.select(source.context, &allowed, put_in_reply, &copy, error);
+    if (whole.parts & PART_INCIDENTS)
+        whole.parts |= PART(ENTRY_INCIDENT);
+    result = source.select(source.context, &whole, put_in_reply, &copy, error);
     if (result == 0)
         store_serialize(store, out);
     return result;
@@ -88,24 +98,24 @@ static int put_in_export(void *context, struct entry *entry, struct error *error
 }
 
 /* A gap costs one request, since each reply has the first key after it. */
-static int export_samples(struct archive *archive, const struct export *export, struct copy *copy,
+static int export_samples(struct archive *archive, const struct excerpt *excerpt, struct copy *copy,
                           struct error *error)
 {
-    uint64_t since = export->since;
+    uint64_t since = excerpt->since;
 
     for (unsigned count = 0; count < MOST_PIECES; count++) {
         int result;
 
-        copy->piece = (struct history_query){since, MIN(export->until, since + PIECE),
+        copy->piece = (struct history_query){since, MIN(excerpt->until, since + PIECE),
                                              .parts = PART_SAMPLES | PART(ENTRY_LOOK)};
         copy->next_key = 0;
         result = archive_select(archive, &copy->piece, put_in_export, copy, error);
-        if (result < 0 || copy->piece.until >= MIN(export->until, archive_end(archive)))
+        if (result < 0 || copy->piece.until >= MIN(excerpt->until, archive_end(archive)))
             return result;
         since = copy->next_key > copy->piece.until + 2 * CHAIN_LENGTH
                     ? copy->next_key - CHAIN_LENGTH
                     : copy->piece.until;
-        if (since > export->until)
+        if (since > excerpt->until)
             return 0;
     }
     return fail(error, -EFBIG, "that stretch is too long: give --since and --until");
@@ -131,34 +141,34 @@ static int fail_outside(struct archive *archive, struct error *error)
                       format_local_time(since, texts[0]), format_local_time(until, texts[1]));
 }
 
-static int fill_export(struct archive *archive, const struct export *export, struct copy *copy,
+static int fill_export(struct archive *archive, const struct excerpt *excerpt, struct copy *copy,
                        struct error *error)
 {
-    struct history_query rest = {export->since, export->until,
+    struct history_query rest = {excerpt->since, excerpt->until,
                                  .parts = PART_INCIDENTS | PART(ENTRY_ENDING)};
-    int result = export_samples(archive, export, copy, error);
+    int result = export_samples(archive, excerpt, copy, error);
 
-    if (!export->has_timelines)
+    if (!excerpt->has_timelines)
         rest.parts &= ~PART(ENTRY_TIMELINE);
     if (result == 0)
         result = archive_select(archive, &rest, put_in_export, copy, error);
-    if (result == 0 && !export->has_timelines)
+    if (result == 0 && !excerpt->has_timelines)
         result = hand_note(store_put, copy->store, NOTE_NO_TIMELINES,
                            "the file has no timelines: export it again with --timelines", error);
     return result;
 }
 
-int excerpt_export(struct archive *archive, struct export *export, struct error *error)
+int excerpt_export(struct archive *archive, struct excerpt *excerpt, struct error *error)
 {
-    AUTO(store_release) struct store *store = export->path ? NULL : store_new();
-    int result = export->path ? store_open_to_write(export->path, &store, error) : 0;
-    struct copy copy = {store, export->path ? SIZE_MAX : MOST_EXPORTED_IN_MEMORY,
+    AUTO(store_release) struct store *store = excerpt->path ? NULL : store_new();
+    int result = excerpt->path ? store_open_to_write(excerpt->path, &store, error) : 0;
+    struct copy copy = {store, excerpt->path ? SIZE_MAX : MOST_EXPORTED_IN_MEMORY,
                         .remedy = "write it to a file, or give --since"};
 
     if (result == 0)
         result = store_begin(store, error);
     if (result == 0)
-        result = store_end(store, fill_export(archive, export, &copy, error), error);
+        result = store_end(store, fill_export(archive, excerpt, &copy, error), error);
     if (result == 0)
         result = store_select(
             store, &(struct history_query){0, END_OF_TIME, .parts = PART(ENTRY_INCIDENT)},
@@ -167,9 +177,9 @@ int excerpt_export(struct archive *archive, struct export *export, struct error 
         return result;
     if (!copy.has_samples && copy.incident_count == 0)
         return fail_outside(archive, error);
-    export->incident_count = copy.incident_count;
-    store_extent(store, &export->since, &export->until);
-    if (!export->path)
-        store_serialize(store, &export->bytes);
+    excerpt->incident_count = copy.incident_count;
+    store_extent(store, &excerpt->since, &excerpt->until);
+    if (!excerpt->path)
+        store_serialize(store, &excerpt->bytes);
     return 0;
 }

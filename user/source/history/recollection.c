@@ -103,8 +103,8 @@ int archive_incidents(struct archive *archive, uint64_t since, uint64_t until, b
     return 0;
 }
 
-int archive_timeline(struct archive *archive, const struct incident *incident,
-                     struct timeline **timeline, struct error *error)
+int archive_splice(struct archive *archive, const struct incident *incident, struct splice *splice,
+                   struct error *error)
 {
     const struct history_query query = {incident->since, incident->since, PART(ENTRY_TIMELINE),
                                         incident->group};
@@ -124,10 +124,9 @@ int archive_timeline(struct archive *archive, const struct incident *incident,
         result = read_report(&unpacking, entry, &report, error);
     if (result < 0)
         return result;
-    if (!report->timeline)
-        return fail_damaged(entry, "it has no timeline", error);
-    *timeline = TAKE(report->timeline);
-    return 0;
+    return report->timeline && splice_add(splice, report->timeline)
+               ? 0
+               : fail_damaged(entry, "it has no timeline of a usual size", error);
 }
 
 int archive_threads(struct archive *archive, const struct snapshot *earlier,

@@ -355,7 +355,7 @@ static int select_samples(const struct selection *selection, const struct histor
                              " FROM entries WHERE kind = 1 AND since BETWEEN ?1 AND coalesce("
                              "(SELECT min(since) FROM entries WHERE kind = 1 AND since > ?2), ?2)",
                              NUMBERS(last_key ? MIN(last_key, reach) : reach, query->until), error);
-    if (result == 0)
+    if (result == 0 && query->parts & PART(ENTRY_STEPS))
         result = select_rows(
             selection,
             "SELECT " FIELDS " FROM entries s WHERE kind = 2 AND since BETWEEN ?1 AND ?2 AND "

@@ -1,0 +1,180 @@
+// Shows the view that the URL names, and keeps it up to date.
+/** @import { Course, Incident, NodeView, Place, Stretch, Summary, WorkloadView } from "./types.js" */
+import { Refusal, ask, keepToken, takeTokenFromAddress } from "./api.js";
+import { Chart, USUAL_SPAN } from "./chart.js";
+import { button, clock, dated, html, incidentTable, notice, zone } from "./dom.js";
+import { incidentPage } from "./incident.js";
+import { delayTable, nodeHeadline, workloadTable } from "./node.js";
+import { address, adjust, here } from "./place.js";
+import { diagnosis, workloadHeadline } from "./workload.js";
+
+const REFRESH_MS = 5000;
+const LISTED_INCIDENTS = 10;
+
+/** @param {string} id @returns {HTMLElement} */
+function part(id) {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`the page lacks #${id}`);
+  return found;
+}
+
+const chart = new Chart();
+const headline = html("div", {});
+const upper = html("div", {});
+const lower = html("div", {});
+const filter = html("input", { id: "filter", type: "search", placeholder: "Find a workload", "aria-label": "Find a workload" });
+const listHeading = html("div", { class: "heading" }, html("h2", {}, "Workloads, the worst first"), filter);
+
+const memory = {
+  turn: 0,
+  timer: 0,
+  reader: 0,
+  name: "",
+  node: "",
+  hasPresent: true,
+  heard: 0,
+  /** @type {{key: string, course: Course} | undefined} */
+  graph: undefined,
+};
+
+/** It keeps the keyboard's place. @param {HTMLElement} parent @param {(Node | string)[]} children @returns {void} */
+function update(parent, children) {
+  const focus = document.activeElement;
+  const twin = focus?.id ? `#${CSS.escape(focus.id)}` : `a[href="${CSS.escape(focus?.getAttribute("href") ?? "")}"]`;
+  const hadFocus = parent.contains(focus);
+  if (children.length === parent.childNodes.length && children.every((child, index) => child === parent.childNodes[index])) return;
+  parent.replaceChildren(...children);
+  const again = hadFocus && parent.querySelector(twin);
+  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+}
+
+/** While it follows the present, it asks only for the points that are new. @param {Place} place @returns {Promise<Course | string>} */
+async function fetchCourse(place) {
+  const span = place.span ?? USUAL_SPAN;
+  const until = place.until ?? (place.at && place.at + span / 2);
+  const key = JSON.stringify([place.name, until, span]);
+  const old = memory.graph?.key === key ? memory.graph.course : undefined;
+  if (old && until && until < old.last) return old;
+  const kept = old?.points.filter((point) => point.until > old.last - span).slice(0, -1) ?? [];
+  const since = kept.at(-1)?.until ?? (old && old.last - Math.min(span, old.step + 60));
+  /** @type {Course | string} */
+  const course = await ask("course", { name: place.name, until, span, since, step: old?.step });
+  if (typeof course === "string") return course;
+  course.points = [...kept, ...course.points.filter((point) => point.since >= (kept.at(-1)?.until ?? 0))];
+  memory.graph = { key, course };
+  return course;
+}
+
+/** @param {Place} place @param {Stretch} [shown] @returns {void} */
+function showHeader(place, shown) {
+  const { at, until, span } = place;
+  const node = memory.node || "stallsplit";
+  const isLive = memory.hasPresent && !at && !place.incident;
+  document.title = [place.name, node].filter(Boolean).join(" · ");
+  update(part("trail"), [html("a", { href: address({ at, until, span }) }, node),
+    place.name ? ` › ${place.incident ? "incident of " : ""}${place.name}` : ""]);
+  update(part("moment"), [
+    html("strong", {}, isLive ? "Live" : "Past"),
+    shown ? `${dated(shown.since)} to ${clock(shown.until)} ${zone(shown.until)}` : "",
+    isLive && shown ? button("Pause", () => adjust({ at: shown.since })) : "",
+    memory.hasPresent && (at || until)
+      ? button("Go live", () => adjust({ at: undefined, until: undefined })) : ""]);
+  part("links").hidden = !memory.hasPresent;
+}
+
+/** @param {Place} place @param {NodeView | WorkloadView | string} view @param {Summary[]} incidents @returns {void} */
+function showView(place, view, incidents) {
+  const isPast = Boolean(place.at) || !memory.hasPresent;
+  const listed = [html("h2", {}, "Incidents"), incidentTable(incidents.slice(0, LISTED_INCIDENTS))];
+  const list = typeof view !== "string" && "workloads" in view;
+  update(headline, typeof view === "string" ? [notice(view)]
+    : "workloads" in view ? nodeHeadline(view, isPast) : workloadHeadline(view, isPast));
+  update(upper, typeof view === "string" ? listed : "workloads" in view
+    ? [...(incidents.length > 0 ? listed : []), html("h2", {}, "Who delays whom"), delayTable(view)]
+    : [diagnosis(view), ...listed]);
+  update(lower, list ? workloadTable(view, Boolean(place.filter)) : []);
+  listHeading.hidden = !list;
+  update(part("main"), [headline, chart.element, upper, listHeading, lower]);
+}
+
+/** @param {Place} place @param {() => boolean} isCurrent @returns {Promise<void>} */
+async function showIncident(place, isCurrent) {
+  /** @type {Incident | string} */
+  const incident = await ask("incident", { name: place.name, at: place.incident });
+  if (!isCurrent()) return;
+  showHeader(place);
+  update(part("main"), typeof incident === "string" ? [notice(incident)] : incidentPage(incident, report));
+}
+
+/** @param {Place} place @param {() => boolean} isCurrent @returns {Promise<boolean>} whether it changes with time */
+async function show(place, isCurrent) {
+  if (memory.name !== (place.name ?? "") || !memory.reader) {
+    memory.reader = 1 + Math.floor(Math.random() * 2 ** 52);
+    memory.name = place.name ?? "";
+  }
+  const course = await fetchCourse(place.incident ? { span: 1 } : place);
+  if (typeof course !== "string") Object.assign(memory, { node: course.node, hasPresent: course.has_present });
+  if (place.incident) {
+    await showIncident(place, isCurrent);
+    return false;
+  }
+  /** @type {[NodeView | WorkloadView | string, Summary[] | string]} */
+  const [view, found] = await Promise.all([
+    ask("view", { name: place.name, at: place.at, filter: place.filter, reader: memory.reader }),
+    ask("incidents", { name: place.name, until: place.until })]);
+  if (!isCurrent()) return false;
+  const incidents = typeof found === "string" ? [] : found;
+  const chosen = typeof view === "string" ? undefined : view;
+  showHeader(place, chosen);
+  showView(place, view, incidents);
+  chart.element.hidden = typeof course === "string";
+  if (typeof course !== "string") chart.show({ course, incidents, chosen: place.at ? chosen : undefined, isNode: !place.name });
+  return memory.hasPresent && !place.at;
+}
+
+/** @param {unknown} error @returns {void} */
+function report(error) {
+  const needsToken = error instanceof Refusal && error.status === 401;
+  const since = memory.heard ? ` What is shown is from ${clock(memory.heard)}.` : "";
+  part("login").hidden = !needsToken;
+  part("trouble").hidden = needsToken;
+  part("trouble").textContent = `Cannot read the agent: ${error instanceof Error ? error.message : error}. Trying again.${since}`;
+  part("main").classList.add("stale");
+  if (needsToken) part("token").focus();
+}
+
+/** @param {boolean} isTimed @returns {Promise<void>} */
+async function refresh(isTimed) {
+  const turn = ++memory.turn;
+  let again = true;
+  clearTimeout(memory.timer);
+  takeTokenFromAddress();
+  if (document.activeElement !== filter) filter.value = here().filter ?? "";
+  // A hidden tab costs the node nothing, and text that is being selected stays as it is.
+  if (!isTimed || (!document.hidden && getSelection()?.isCollapsed !== false)) {
+    try {
+      again = await show(here(), () => turn === memory.turn);
+      memory.heard = Date.now() / 1000;
+      part("trouble").hidden = part("login").hidden = true;
+      part("main").classList.remove("stale");
+    } catch (error) {
+      if (turn === memory.turn) report(error);
+      again = part("login").hidden;
+    }
+  }
+  if (again && turn === memory.turn) memory.timer = setTimeout(() => refresh(true), REFRESH_MS);
+}
+
+filter.addEventListener("input", () => adjust({ filter: filter.value }));
+part("login").addEventListener("submit", (event) => {
+  const input = part("token");
+  event.preventDefault();
+  if (!(input instanceof HTMLInputElement)) return;
+  keepToken(input.value);
+  input.value = "";
+  input.placeholder = "That was refused";
+  refresh(false);
+});
+addEventListener("hashchange", () => refresh(false));
+document.addEventListener("visibilitychange", () => document.hidden || here().at || here().incident || refresh(false));
+refresh(false);

@@ -1,0 +1,33 @@
+// One workload: whom it waits behind, and what to change.
+/** @import { Party, WorkloadView } from "./types.js" */
+import { blocks, figure, html, linkTo, percent, quiet, sentence, table } from "./dom.js";
+
+/** @param {WorkloadView} view @param {boolean} isPast @returns {HTMLElement[]} */
+export function workloadHeadline(view, isPast) {
+  const { severity } = view.workload;
+  return [html("h1", {}, severity === "high" && html("span", { class: "high" }, "▲ "),
+    view.workload.link.label, ...sentence(view.workload, isPast ? "was" : "is").slice(1))];
+}
+
+/** @param {Party} party @returns {import("./dom.js").Child[][]} */
+function cells(party) {
+  return [[linkTo(party.link), party.processes && html("div", {}, party.processes)],
+    [figure(party.rate)], [percent(party.share)]];
+}
+
+/** @param {WorkloadView} view @returns {HTMLElement} */
+export function diagnosis(view) {
+  /** @type {(heading: string, parties: Party[]) => HTMLElement} */
+  const list = (heading, parties) => (parties.length > 0
+    ? table([heading, "#Seconds per second", "#Share"], parties.map(cells)) : quiet("Nobody."));
+  const commands = view.advice.flatMap((block, index) => (block.kind === "command" ? [index] : []));
+  const isFix = (/** @type {number} */ index) => index >= (commands[0] ?? Number.POSITIVE_INFINITY) - 1 &&
+    (index <= (commands.at(-1) ?? 0) || (index === (commands.at(-1) ?? 0) + 1 && view.advice[index]?.kind === "table"));
+  const fix = view.advice.filter((_, index) => isFix(index));
+  return html("div", { class: "pair" },
+    html("section", {},
+      ...(fix.length > 0 ? [html("h2", {}, "What to change"), ...blocks(fix)] : []),
+      html("h2", {}, "It waits behind"), list("Culprit, and its processes", view.culprits),
+      html("h2", {}, "It delays"), list("Victim", view.victims)),
+    html("section", {}, html("h2", {}, "Why"), ...blocks(view.advice.filter((_, index) => !isFix(index)))));
+}
