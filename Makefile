@@ -59,5 +59,5 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard tests/*.mk tests/*/*.mk deploy/*.mk deploy/*/*.mk dashboards/*.mk)
+include $(wildcard tests/*.mk tests/*/*.mk deploy/*.mk deploy/*/*.mk dashboards/*.mk docs/*/*.mk)
 -include $(OBJECTS:.o=.d)

@@ -2,17 +2,13 @@
 PACKAGES_dashboards += nodejs=node npm=npm
 PACKAGES_test-dashboards += $(PACKAGES_test) $(PACKAGES_dashboards)
 
-# npm and the compiler work on a copy, so that they leave nothing among the sources.
+# The compiler works on a copy, so that it leaves nothing among the sources.
 GENERATOR := $(BUILD)/dashboards
 
-.PHONY: dashboards test-dashboards
+.PHONY: dashboards recording test-dashboards
 
 $(GENERATOR)/installed: dashboards/source/package.json dashboards/source/package-lock.json
-	mkdir -p $(@D)
-	$(call step,NPM,$(@D))
-	cp $^ $(@D)
-	cd $(@D) && npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null
-	touch $@
+	$(npm_install)
 
 $(GENERATOR)/generated: $(GENERATOR)/installed dashboards/source/tsconfig.json \
 		$(wildcard dashboards/source/*.ts)
@@ -26,6 +22,10 @@ $(GENERATOR)/generated: $(GENERATOR)/installed dashboards/source/tsconfig.json \
 dashboards: packages-dashboards
 	$(MAKE) $(GENERATOR)/generated
 	cp $(GENERATOR)/json/*.json dashboards/
+
+recording: packages-test
+	$(MAKE) $(BUILD)/stallsplit $(BUILD)/workload
+	PYTHONPATH=tests:tests/live $(subst tests/run.py,tests/dashboards/record.py,$(RUN_TESTS))
 
 test-dashboards: packages-test-dashboards
 	$(MAKE) $(GENERATOR)/generated $(BUILD)/stallsplit $(BUILD)/workload

@@ -2,6 +2,30 @@
 groups:
   - name: stallsplit.pods
     rules:
+      - alert: StallsplitPodStalled
+        expr: |
+          sum without (cause) (workload_cause:stallsplit_severe:ratio_rate5m{pod!=""}) > 0.2
+            unless on (namespace, pod) kube_pod_info{created_by_kind="Job"}
+            unless on (instance, namespace, pod) pod:stallsplit_throttled_from_start:info
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A pod's work waits so long for a CPU that its clients notice.
+          runbook: docs/alerts.md#stallsplitpodstalled
+          description: >-
+            {{ $labels.namespace }}/{{ $labels.pod }} on {{ $labels.instance }} was stalled for
+            {{ $value | humanizePercentage }} of the last 5 minutes,
+            {{ $pod := printf `{instance=%q, namespace=%q, pod=%q, culprit_cgroup!="_other"}`
+            $labels.instance $labels.namespace $labels.pod }}{{ range printf
+            `topk(1, increase(stallsplit_severe_seconds_total%s[5m]))` $pod | query }}{{ if eq
+            .Labels.cause "throttled" }}by its CPU limit{{ else }}behind {{ range printf
+            `topk(1, increase(stallsplit_blame_seconds_total%s[5m]) > 0)` $pod | query }}{{ with
+            .Labels.culprit_namespace }}{{ . }}/{{ end }}{{ .Labels.culprit_pod }}{{
+            .Labels.culprit_cgroup }}{{ else }}others{{ end }}{{ end }}{{ end }}. For the fix:
+            kubectl stallsplit explain {{ printf "%s/%s" $labels.namespace $labels.pod |
+            reReplaceAll "^-|[^a-z0-9./-]" "_" }}
+
       - alert: StallsplitPodThrottled
         expr: |
           pod:stallsplit_throttled:ratio_rate5m > 0.25
@@ -40,6 +64,8 @@ groups:
         expr: |
           pod:stallsplit_contention_by_others:ratio_rate5m > 0.25
             and pod:stallsplit_contention_by_others_seconds:rate5m > 0.02
+            and on (instance, namespace, pod)
+              workload_cause:stallsplit_severe:ratio_rate5m{cause="contention"} > 0.1
             and on (namespace, pod) (
               kube_pod_info{priority_class=~"system-(node|cluster)-critical"}
               or (
@@ -106,6 +132,8 @@ groups:
           max without (namespace, pod, container, cgroup, finding) (
             max_over_time(stallsplit_finding{finding="system_starved"}[5m])
           )
+          and on (instance)
+            workload_cause:stallsplit_severe:ratio_rate5m{pod="", cause="contention"} > 0.1
         for: 10m
         labels:
           severity: critical

@@ -2,18 +2,22 @@
 groups:
   - name: stallsplit.rules
     rules:
+      # Not rate(), which VictoriaMetrics takes over only the part of the window that has samples.
       - record: pod:stallsplit_runnable_seconds:rate5m
-        expr: sum without (container) (rate(stallsplit_runnable_seconds_total{pod!=""}[5m]))
+        expr: sum without (container) (increase(stallsplit_runnable_seconds_total{pod!=""}[5m])) / 300
 
       - record: pod:stallsplit_throttled_seconds:rate5m
-        expr: sum without (container) (rate(stallsplit_throttled_seconds_total{pod!=""}[5m]))
+        expr: sum without (container) (increase(stallsplit_throttled_seconds_total{pod!=""}[5m])) / 300
 
       # A pod that is only in its own way has no culprit, and moving it would not help.
       - record: pod:stallsplit_contention_by_others_seconds:rate5m
         expr: |
           sum without (container, source) (
-            rate(stallsplit_contention_seconds_total{pod!="", source!="self"}[5m])
-          )
+            increase(stallsplit_contention_seconds_total{pod!="", source!="self"}[5m])
+          ) / 300
+
+      - record: workload_cause:stallsplit_severe:ratio_rate5m
+        expr: increase(stallsplit_severe_seconds_total[5m]) / 300 > 0
 
       - record: pod:stallsplit_throttled:ratio_rate5m
         expr: pod:stallsplit_throttled_seconds:rate5m / (pod:stallsplit_runnable_seconds:rate5m > 0)
@@ -22,6 +26,18 @@ groups:
         expr: |
           pod:stallsplit_contention_by_others_seconds:rate5m
             / (pod:stallsplit_runnable_seconds:rate5m > 0)
+
+      # Batch work, which pages nobody: a pod that was throttled in its first three minutes, for as
+      # long as it stays held back. The rule reads its own last result.
+      - record: pod:stallsplit_throttled_from_start:info
+        expr: |
+          clamp_min((
+            pod:stallsplit_throttled:ratio_rate5m > 0.25
+              unless pod:stallsplit_runnable_seconds:rate5m offset 3m
+          ) or (
+            pod:stallsplit_throttled:ratio_rate5m + pod:stallsplit_contention_by_others:ratio_rate5m
+              > 0.25 and pod:stallsplit_throttled_from_start:info
+          ), 1)
 
       # From the counters, since the agent's own averages start again from zero at each rollout.
       - record: instance_cpu_pool:stallsplit_node_pressure:ratio_rate5m

@@ -19,11 +19,12 @@ export interface Panel extends Builder<dashboard.Panel> {
 export interface Section {
   title: string;
   lines: Panel[][];
+  isFolded?: boolean;
 }
 
 const GRID_WIDTH = 24;
 
-function address(name: BoardName): string {
+function address(name: string): string {
   return `/d/stallsplit-${name}?\${datasource:queryparam}`;
 }
 
@@ -35,11 +36,11 @@ function link(title: string, url: string, keepTime: boolean): Link {
 }
 
 /** A link from a value to a dashboard. `variables` says where each variable's value is found. */
-export function drillDown(name: BoardName, variables: Record<string, string>): Link {
+export function drillDown(name: string, variables: Record<string, string>): Link {
   const settings = Object.entries(variables).map(
     ([variable, source]) => `&var-${variable}=\${${source}:percentencode}`);
   const url = `${address(name)}&\${__url_time_range}${settings.join("")}`;
-  return link(`Open the ${name}`, url, false);
+  return link("Open its dashboard", url, false);
 }
 
 export function labelVariable(
@@ -71,7 +72,8 @@ export function board(
 ): dashboard.Dashboard {
   const source = new dashboard.DatasourceVariableBuilder("datasource")
     .label("Data source")
-    .type("prometheus");
+    .type("prometheus")
+    .current({ text: "default", value: "default" });
   // On a pod's dashboard, "Node" would promise the pod's own. Its table of containers leads there.
   const others = BOARDS.filter((other) => (other === "cluster") !== (name === "cluster"));
   const builder = new dashboard.DashboardBuilder(`stallsplit / ${capitalized(name)}`)
@@ -86,12 +88,12 @@ export function board(
 
   let id = 0;
   for (const section of sections) {
-    builder.withRow(new dashboard.RowBuilder(section.title).id(++id));
-    for (const line of section.lines) {
-      for (const panel of line) {
-        builder.withPanel(panel.id(++id).span(GRID_WIDTH / line.length));
-      }
-    }
+    const row = new dashboard.RowBuilder(section.title).id(++id);
+    const panels = section.lines.flatMap(
+      (line) => line.map((panel) => panel.id(++id).span(GRID_WIDTH / line.length)));
+    if (section.isFolded) for (const panel of panels) row.withPanel(panel);
+    builder.withRow(row);
+    if (!section.isFolded) for (const panel of panels) builder.withPanel(panel);
   }
   return builder.build();
 }

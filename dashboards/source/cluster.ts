@@ -2,36 +2,40 @@
 import type { Dashboard } from "@grafana/grafana-foundation-sdk/dashboard";
 
 import { allByDefault, board, drillDown, labelVariable, type Panel } from "./board.js";
-import { figure, graph, stacked, statesGraph } from "./panels.js";
+import { STALLED, findings, resizes, stallGraph, stalls } from "./diagnosis.js";
 import {
-  BY_OTHERS, POD, RECENT, all, nodePressure, ofCapacity, seconds, share, topSeconds,
+  HIGH_PRESSURE, figure, graph, marked, statesGraph, topFive,
+} from "./panels.js";
+import {
+  BY_OTHERS, OVERALL, PLACED, RECENT, all, increase, named, nodePressure, ofCapacity, seconds, share,
 } from "./queries.js";
-import { findings, ranking, table } from "./tables.js";
+import { ranking, table } from "./tables.js";
 
 const NAMESPACES = 'namespace=~"$namespace"';
 const PODS = all(NAMESPACES, 'pod!=""');
-const PLACED_POD = `${POD}, instance`;
 
 function headlines(): Panel[] {
   const lost = (state: string, filter: string): string =>
     share(seconds(state, filter, "", RECENT), PODS, "", RECENT);
   return [
     figure({
-      title: "Nodes",
-      description: "Nodes whose agent answered the last scrape.",
-    }, "count", "neutral", "count(count by (instance) (stallsplit_build_info))"),
+      title: "Stalled workloads",
+      description: `${STALLED} These were for 5 s or more of the last 5 minutes.`,
+    }, "count", `sum(${increase("severe", NAMESPACES, PLACED, RECENT)} >= bool 5)`,
+    { from: 1, color: "pink" }),
     figure({
       title: "Nodes under pressure",
       description: "Nodes whose pressure over 5 minutes is above 35%, where the alert begins.",
-    }, "count", "contention", `sum(${nodePressure("", RECENT)} > bool 0.35)`),
+    }, "count", `sum(${nodePressure("", RECENT)} > bool ${HIGH_PRESSURE.from})`,
+    { from: 1, color: "contention" }),
     figure({
       title: "Lost to limits",
       description: "The share of the pods' time that quotas held back, over 5 minutes.",
-    }, "share", "throttled", lost("throttled", PODS)),
+    }, "share", lost("throttled", PODS)),
     figure({
       title: "Lost to others",
       description: "The share of the pods' time spent behind other workloads, over 5 minutes.",
-    }, "share", "contention", lost("contention", all(PODS, BY_OTHERS))),
+    }, "share", lost("contention", all(PODS, BY_OTHERS))),
   ];
 }
 
@@ -42,7 +46,7 @@ function nodeTable(): Panel {
       "waited behind another. PSI also counts throttling and a pod in its own way, so high PSI " +
       "beside low pressure calls for a look at the pods, not for more nodes.",
   }, ["instance"], [
-    { title: "Pressure", unit: "share", color: "contention", query: nodePressure("", RECENT) },
+    { title: "Pressure", unit: "share", alarm: HIGH_PRESSURE, query: nodePressure("", RECENT) },
     { title: "PSI", unit: "share", query: seconds("node_psi", "", "instance", RECENT) },
     { title: "Busy", unit: "share", query: ofCapacity("busy", "", "instance", RECENT) },
     { title: "CPUs", unit: "count", query: "sum by (instance) (stallsplit_node_cpus)" },
@@ -50,65 +54,72 @@ function nodeTable(): Panel {
 }
 
 function nodeGraph(): Panel {
-  const overall = nodePressure("", "$__range").replaceAll("[$__range]", "[$__range] @ end()");
-  return graph({
+  return marked(graph({
     title: "Pressure of the worst nodes",
     description: "The five nodes whose pressure was highest over the time range.",
-  }, "share", [{
-    query: `${nodePressure("")} and topk(5, ${overall})`,
-    legend: "{{instance}}", color: "contention",
-  }], [drillDown("node", { node: "__field.labels.instance" })]).height(9);
+  }, "share", topFive(nodePressure(""), nodePressure("", OVERALL), "{{instance}}"),
+  [drillDown("node", { node: "__field.labels.instance" })]), HIGH_PRESSURE);
 }
 
 function victims(
   title: string, description: string, state: "throttled" | "contention", filter: string,
 ): Panel {
-  const lost = seconds(state, filter, PLACED_POD, RECENT);
-  return ranking({ title, description }, ["namespace", "pod", "instance"], [
-    { title: "Time lost", unit: "threads", color: state, query: lost },
-    { title: "Share", unit: "share", color: state, query: share(lost, PODS, PLACED_POD, RECENT) },
+  const lost = seconds(state, filter, PLACED, RECENT);
+  return ranking({ title, description, empty: "None loses 10 ms a second" }, ["workload"], [
+    { title: "Time lost", unit: "threads", query: named(lost) },
+    {
+      title: "Share", unit: "share", query: named(share(lost, PODS, PLACED, RECENT)),
+    },
   ]);
 }
 
-function culprits(): Panel {
-  const of = (name: string): string => seconds(name, PODS, PLACED_POD, RECENT);
-  return ranking({
-    title: "Most harmful pods",
-    description: "The pods that made others wait longest, over 5 minutes.",
-  }, ["namespace", "pod", "instance"], [
-    { title: "Inflicted", unit: "threads", color: "contention", query: of("inflicted") },
-    { title: "Running", unit: "cores", color: "running", query: of("running") },
-  ]);
+function culprits(): Panel[] {
+  const of = (name: string): string => named(seconds(name, PODS, PLACED, RECENT));
+  const filter = all(NAMESPACES, 'namespace!=""');
+  const empty = "None makes others wait";
+  return [
+    ranking({
+      title: "Most harmful pods", empty,
+      description: "The pods that made others wait longest, over 5 minutes.",
+    }, ["workload"], [
+      { title: "Inflicted", unit: "threads", query: of("inflicted") },
+      { title: "Running", unit: "cores", query: of("running") },
+    ]),
+    graph({
+      title: "Most harmful namespaces", empty,
+      description: "The waiting that the five worst namespaces caused, jobs included that lived " +
+        "between two scrapes.",
+    }, "threads", topFive(seconds("namespace_inflicted", filter, "namespace"),
+      `${increase("namespace_inflicted", filter, "namespace", OVERALL)} > 1`, "{{namespace}}")),
+  ];
 }
 
 export function cluster(): Dashboard {
   const namespace = allByDefault(
     labelVariable("namespace", "Namespace", "stallsplit_workload_info")).allValue(".*");
   return board("cluster", "Where pods wait for a CPU, and why.", [namespace], [
-    { title: "Summary", lines: [headlines()] },
-    { title: "Nodes", lines: [[nodeTable(), nodeGraph()]] },
     {
-      title: "Pods",
+      title: "Who is stalled, and why",
+      lines: [
+        headlines(),
+        [stalls(NAMESPACES, ["workload", "instance"])],
+        [stallGraph(NAMESPACES, "Stalled workloads over time", "This counts them, by cause."),
+          nodeGraph()],
+        [resizes(NAMESPACES, ["workload"])],
+      ],
+    },
+    {
+      title: "Time lost, whether or not anyone notices",
       lines: [[
         victims("Most throttled pods", "Time that a quota held the pod back, over 5 minutes, and " +
-          "its share of the time that the pod wanted a CPU. Raise the limit.", "throttled", PODS),
+          "its share of the time that the pod wanted a CPU.", "throttled", PODS),
         victims("Most contended pods", "Time behind other workloads, over 5 minutes, and its " +
-          "share of the time that the pod wanted a CPU. Raise the request, or move the culprit.",
-        "contention", all(PODS, BY_OTHERS)),
-      ], [
-        culprits(),
-        findings(["instance", "namespace", "pod", "container", "cgroup"], NAMESPACES),
-      ], [
-        statesGraph("Where the pods' time went", "the pods", PODS),
-        stacked(graph({
-          title: "Most harmful namespaces",
-          description: "The waiting that the five worst namespaces caused, jobs included that " +
-            "lived between two scrapes.",
-        }, "threads", [{
-          query: topSeconds(5, "namespace_inflicted", all(NAMESPACES, 'namespace!=""'), "namespace"),
-          legend: "{{namespace}}", color: "contention",
-        }])),
-      ]],
+          "share of the time that the pod wanted a CPU.", "contention", all(PODS, BY_OTHERS)),
+      ], culprits(), [statesGraph("Where the pods' time went", "the pods", PODS)]],
+    },
+    {
+      title: "Nodes and findings",
+      lines: [[nodeTable()], [findings(NAMESPACES, ["workload", "container", "instance"])]],
     },
   ]);
 }

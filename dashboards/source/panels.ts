@@ -7,22 +7,41 @@ import * as stat from "@grafana/grafana-foundation-sdk/stat";
 import * as timeseries from "@grafana/grafana-foundation-sdk/timeseries";
 
 import { DATASOURCE, type Link } from "./board.js";
-import { COLORS, STATES, type Color } from "./colors.js";
+import { COLORS, PALETTE, STATES, type Color } from "./colors.js";
 import { STEP, seconds } from "./queries.js";
 
 export const UNITS = {
   share: "percentunit",
-  threads: "suffix: s/s",
-  cores: "suffix: cores",
+  threads: "suffix:s/s",
+  cores: "suffix:cores",
   perSecond: "suffix:/s",
+  seconds: "s",
   count: "none",
 } as const;
 
 export type Unit = keyof typeof UNITS;
 
+// An axis reaches at least this high, so that noise stays small.
+const LEAST_TOP: Record<Unit, number> = {
+  share: 1, threads: 0.5, cores: 0.1, perSecond: 100, seconds: 0.1, count: 1,
+};
+
+/** A figure takes a color only where it is worth a look. */
+export interface Alarm {
+  from: number;
+  color: Color;
+}
+
+export const HIGH_PRESSURE: Alarm = { from: 0.35, color: "contention" };
+export const MUCH_STEAL: Alarm = { from: 0.1, color: "stolen" };
+
+export const NO_HISTOGRAMS = "Needs an agent with --histograms (in the chart, agent.histograms=true)";
+
 export interface About {
   title: string;
   description: string;
+  /** What it says in place of "No data". */
+  empty?: string;
 }
 
 export interface Line {
@@ -44,22 +63,23 @@ export function target(query: string, index: number = 0): prometheus.DataqueryBu
     .expr(query);
 }
 
-export function fixed(color: Color): dashboard.FieldColorBuilder {
-  return new dashboard.FieldColorBuilder()
-    .mode(dashboard.FieldColorModeId.Fixed)
-    .fixedColor(COLORS[color]);
+export function alarm(given?: Alarm): dashboard.ThresholdsConfigBuilder {
+  return new dashboard.ThresholdsConfigBuilder().mode(dashboard.ThresholdsMode.Absolute).steps([
+    { value: null, color: COLORS.neutral },
+    ...(given ? [{ value: given.from, color: COLORS[given.color] }] : []),
+  ]);
 }
 
-export function figure(about: About, unit: Unit, color: Color, query: string): stat.PanelBuilder {
+export function figure(about: About, unit: Unit, query: string, when?: Alarm): stat.PanelBuilder {
   return new stat.PanelBuilder()
     .title(about.title)
     .description(about.description)
     .datasource(DATASOURCE)
-    .height(4)
+    .height(3)
     .unit(UNITS[unit])
-    .decimals(unit === "count" ? 0 : 1)
+    .decimals(0)
     .noValue("-")
-    .colorScheme(fixed(color))
+    .thresholds(alarm(when))
     .graphMode(common.BigValueGraphMode.None)
     .reduceOptions(new common.ReduceDataOptionsBuilder().calcs(["lastNotNull"]))
     .withTarget(target(query).instant());
@@ -67,15 +87,27 @@ export function figure(about: About, unit: Unit, color: Color, query: string): s
 
 function lineStyle(line: Line): dashboard.DynamicConfigValue[] {
   const dashes: common.LineStyle = { fill: "dash", dash: [10, 10] };
-  // A palette would paint one pod's contention in the color of running.
-  const isMany = line.legend.includes("{{");
-  const mode = isMany ? dashboard.FieldColorModeId.Shades : dashboard.FieldColorModeId.Fixed;
   return [
-    { id: "color", value: fixed(line.color).mode(mode).build() },
-    ...(line.dashed
-      ? [{ id: "custom.lineStyle", value: dashes }, { id: "custom.fillOpacity", value: 0 }]
-      : []),
+    { id: "color", value: { mode: "fixed", fixedColor: COLORS[line.color] } },
+    ...(line.dashed ? [{ id: "custom.lineStyle", value: dashes }] : []),
   ];
+}
+
+/**
+ * The five of `query` that are highest by `overall`, each in a query of its own, since Grafana's
+ * palettes have the states' colors. A plain topk would choose anew at each step.
+ */
+export function topFive(query: string, overall: string, legend: string): Line[] {
+  const fixed = overall.replaceAll(/\[\$__range\](?! @)/g, () => "[$__range] @ end()");
+  return PALETTE.map((color, rank) => ({
+    query: `${query} and (topk(${rank + 1}, ${fixed})${rank ? ` unless topk(${rank}, ${fixed})` : ""})`,
+    legend, color,
+  }));
+}
+
+export function byValue(values: string[], query: (value: string) => string): Line[] {
+  return values.map(
+    (value, index) => ({ query: query(value), legend: value, color: PALETTE[index] ?? "neutral" }));
 }
 
 export function graph(
@@ -88,7 +120,9 @@ export function graph(
     .height(8)
     .unit(UNITS[unit])
     .min(0)
-    .fillOpacity(10)
+    .axisSoftMax(LEAST_TOP[unit])
+    .noValue(about.empty ?? "Not measured in this time range")
+    .lineWidth(2)
     .showPoints(common.VisibilityMode.Never)
     .dataLinks(links)
     .legend(new common.VizLegendOptionsBuilder()
@@ -103,6 +137,12 @@ export function graph(
     panel.overrideByQuery(refId(index), lineStyle(line));
   });
   return panel;
+}
+
+/** With a dashed line where the alarm begins. */
+export function marked(panel: timeseries.PanelBuilder, when: Alarm): timeseries.PanelBuilder {
+  return panel.thresholds(alarm(when)).axisSoftMax(2 * when.from).thresholdsStyle(
+    new common.GraphThresholdsStyleConfigBuilder().mode(common.GraphThresholdsStyleMode.Dashed));
 }
 
 export function stacked(panel: timeseries.PanelBuilder): timeseries.PanelBuilder {
@@ -124,15 +164,12 @@ export function statesGraph(title: string, whose: string, filter: string): times
 export function waitHeatmap(
   title: string, state: "contention" | "throttled", filter: string,
 ): heatmap.PanelBuilder {
-  const howTo = "Needs histograms, which are off by default: start the agent with --histograms " +
-    "(in the Helm chart, agent.histograms=true).";
   const buckets = `stallsplit_${state}_latency_seconds_bucket{${filter}}`;
   return new heatmap.PanelBuilder()
     .title(title)
-    .description(`Waits per second, by the length of their ${state} part. ${howTo}`)
+    .description(`Waits per second, by the length of their ${state} part. ${NO_HISTOGRAMS}.`)
     .datasource(DATASOURCE)
     .height(9)
-    .noValue(howTo)
     .maxDataPoints(120)
     .calculate(false)
     .color(new heatmap.HeatmapColorOptionsBuilder()

@@ -4,23 +4,28 @@
 export const STEP = "$__rate_interval";
 // A table shows the last minutes of the chosen time range.
 export const RECENT = "5m";
+export const OVERALL = "$__range";
 
-export const POD = "namespace, pod";
-export const WORKLOAD = "namespace, pod, cgroup";
+export const PLACED = "instance, namespace, pod, cgroup";
 export const CULPRIT = "culprit_namespace, culprit_pod, culprit_cgroup";
 export const BY_OTHERS = 'source!="self"';
+// _other is the sum of many small culprits.
+export const LISTED = 'culprit_cgroup!="_other"';
 
-/** The rate of stallsplit_NAME_seconds_total, summed by the labels in `by`. */
-export function seconds(name: string, filter: string, by: string, window: string = STEP): string {
-  const rate = `rate(stallsplit_${name}_seconds_total{${filter}}[${window}])`;
-  return by ? `sum by (${by}) (${rate})` : `sum(${rate})`;
+function summed(how: string, name: string, filter: string, by: string, window: string): string {
+  const each = `${how}(stallsplit_${name}_seconds_total{${filter}}[${window}])`;
+  return by ? `sum by (${by}) (${each})` : `sum(${each})`;
 }
 
-/** The same, for the `count` series that are highest over the whole time range. */
-export function topSeconds(count: number, name: string, filter: string, by: string): string {
-  // A plain topk would choose anew at each step, and draw scraps of many lines.
-  const overall = `rate(stallsplit_${name}_seconds_total{${filter}}[$__range] @ end())`;
-  return `${seconds(name, filter, by)} and topk(${count}, sum by (${by}) (${overall}) > 0)`;
+/** The gain of stallsplit_NAME_seconds_total, summed by the labels in `by`. */
+export function increase(name: string, filter: string, by: string, window: string): string {
+  return summed("increase", name, filter, by, window);
+}
+
+/** Its rate. VictoriaMetrics's rate() would rank a short job as if it had run all along. */
+export function seconds(name: string, filter: string, by: string, window: string = STEP): string {
+  return window === RECENT && !name.startsWith("node_")
+    ? `(${increase(name, filter, by, window)} / 300)` : summed("rate", name, filter, by, window);
 }
 
 /** `part` as a share of all the time that the same workloads wanted a CPU. */
@@ -47,9 +52,14 @@ export function all(...filters: string[]): string {
   return filters.filter((filter) => filter !== "").join(", ");
 }
 
-/** Adds the label `into`: NAMESPACE/POD for a pod, else the cgroup's path. */
-export function named(query: string, into: string, prefix: string = ""): string {
-  const [namespace, pod, cgroup] = ["namespace", "pod", "cgroup"].map((name) => prefix + name);
-  const joined = `label_join(${query}, "${into}", "/", "${namespace}", "${pod}")`;
-  return `label_replace(${joined}, "${into}", "$1", "${cgroup}", "(.+)")`;
+/** Adds the labels `workload`, which is NAMESPACE/POD or the cgroup's path, and `board`. */
+export function named(query: string, prefix: string = ""): string {
+  const steps = [
+    `"${prefix}workload", "", "${prefix}workload", "/"`,
+    `"${prefix}workload", "$1", "${prefix}cgroup", "(.+)"`,
+    `"${prefix}board", "node", "", ""`,
+    `"${prefix}board", "pod", "${prefix}pod", ".+"`,
+  ];
+  return steps.reduce((inner, step) => `label_replace(${inner}, ${step})`,
+    `label_join(${query}, "${prefix}workload", "/", "${prefix}namespace", "${prefix}pod")`);
 }

@@ -5,119 +5,133 @@ import { PromQueryFormat } from "@grafana/grafana-foundation-sdk/prometheus";
 import { PanelBuilder } from "@grafana/grafana-foundation-sdk/table";
 
 import { DATASOURCE, drillDown, type Link } from "./board.js";
-import type { Color } from "./colors.js";
-import { UNITS, fixed, refId, target, type About, type Unit } from "./panels.js";
+import { COLORS, type Color } from "./colors.js";
+import { UNITS, alarm, refId, target, type About, type Alarm, type Unit } from "./panels.js";
 
-function podLink(prefix: string): Link {
-  return drillDown("pod", {
-    namespace: `__data.fields.${prefix}namespace`,
-    pod: `__data.fields.${prefix}pod`,
+/** A workload that is no pod leads to its node. */
+function workloadLink(prefix: string): Link {
+  const field = (label: string): string => `__data.fields.${prefix}${label}`;
+  return drillDown(`\${${field("board")}}`, {
+    namespace: field("namespace"), pod: field("pod"), node: "__data.fields.instance",
   });
 }
 
+/** Without a width, a column shares what is left, and wraps a name that is longer still. */
+interface Heading {
+  title: string;
+  width?: number;
+  link?: Link;
+  /** For each value, its words and their color. */
+  words?: Record<string, [string, Color]>;
+}
+
 const HEADINGS = {
-  instance: "Node",
-  namespace: "Namespace",
-  pod: "Pod",
-  container: "Container",
-  cgroup: "Cgroup",
-  culprit_namespace: "Culprit's namespace",
-  culprit_pod: "Culprit pod",
-  culprit_cgroup: "Culprit cgroup",
-  cpu_pool: "Pool",
-  qos_class: "QoS class",
-  finding: "Finding",
-} as const;
+  workload: { title: "Workload", link: workloadLink("") },
+  culprit_workload: { title: "Culprit", link: workloadLink("culprit_") },
+  instance: { title: "Node", link: drillDown("node", { node: "__data.fields.instance" }) },
+  container: { title: "Container", width: 150 },
+  cause: {
+    title: "Cause", width: 105,
+    words: { throttled: ["throttled", "throttled"], contention: ["contended", "contention"] },
+  },
+  setting: {
+    title: "Set its", width: 125,
+    words: {
+      estimate: ["limit", "throttled"], lower: ["limit, at least", "throttled"],
+      request: ["request", "contention"],
+    },
+  },
+  cpu_pool: { title: "Pool", width: 100 },
+  qos_class: { title: "QoS class", width: 110 },
+  finding: { title: "Finding", width: 230 },
+} satisfies Record<string, Heading>;
 
-type Label = keyof typeof HEADINGS;
+export type Label = keyof typeof HEADINGS;
 
-const LINKS: Partial<Record<Label, Link>> = {
-  instance: drillDown("node", { node: "__data.fields.instance" }),
-  pod: podLink(""),
-  culprit_pod: podLink("culprit_"),
+const DECIMALS: Record<Unit, number> = {
+  count: 0, share: 0, threads: 2, cores: 2, perSecond: 2, seconds: 0,
 };
-
-const DECIMALS: Record<Unit, number> = { count: 0, share: 1, threads: 3, cores: 2, perSecond: 2 };
+const FIGURE_WIDTH = 115;
+// What the links are made of.
+const HIDDEN = "/^((culprit_)?(namespace|pod|cgroup|board|workload)|instance)$/";
 
 export interface Column {
   title: string;
   query: string;
   unit: Unit;
-  color?: Color;
+  alarm?: Alarm;
+  isUnsorted?: boolean;
+  words?: Heading["words"];
 }
 
-function labelStyle(label: Label): DynamicConfigValue[] {
-  const link = LINKS[label];
+function hidden(value: boolean): DynamicConfigValue[] {
+  // The second is its name since Grafana 12.2.
+  return [{ id: "custom.hidden", value }, { id: "custom.hideFrom.viz", value }];
+}
+
+function style({ title, width, link, words }: Heading): DynamicConfigValue[] {
+  const options = Object.fromEntries(Object.entries(words ?? {}).map(
+    ([value, [text, color]]) => [value, { text, color: COLORS[color] }]));
   return [
-    { id: "displayName", value: HEADINGS[label] },
+    { id: "displayName", value: title },
+    { id: "noValue", value: "-" },
+    ...hidden(false),
+    width ? { id: "custom.width", value: width } : { id: "custom.wrapText", value: true },
+    { id: "custom.cellOptions", value: words ? { type: "color-text" } : { type: "auto", wrapText: true } },
     ...(link ? [{ id: "links", value: [link.build()] }] : []),
+    ...(words ? [{ id: "mappings", value: [{ type: "value", options }] }] : []),
   ];
 }
 
 function columnStyle(column: Column): DynamicConfigValue[] {
-  const colored: common.TableCellOptions = { type: common.TableCellDisplayMode.ColorText };
   return [
-    { id: "displayName", value: column.title },
+    ...style({ title: column.title, width: FIGURE_WIDTH, words: column.words ?? {} }),
     { id: "unit", value: UNITS[column.unit] },
     { id: "decimals", value: DECIMALS[column.unit] },
-    { id: "noValue", value: "-" },
-    { id: "color", value: fixed(column.color ?? "neutral").build() },
-    { id: "custom.cellOptions", value: colored },
+    { id: "thresholds", value: alarm(column.alarm).build() },
   ];
 }
 
-/** Joins the queries on their labels, and shows `labels` and then `values`, in that order. */
-function frame(about: About, labels: Label[], queries: string[], values: string[]): PanelBuilder {
+/**
+ * Joins the queries on their labels, and sorts by the columns in their order. Every query must give
+ * the same labels: those in `labels`, and any that HIDDEN matches.
+ */
+export function table(about: About, labels: Label[], columns: Column[]): PanelBuilder {
+  // These are the names that Grafana's Prometheus data source gives the values.
+  const field = (index: number): string => columns.length > 1 ? `Value #${refId(index)}` : "Value";
+  const order = [...labels, ...columns.map((_, index) => field(index))];
   const panel = new PanelBuilder()
     .title(about.title)
     .description(about.description)
     .datasource(DATASOURCE)
-    .height(9)
-    .targets(queries.map(
-      (query, index) => target(query, index).instant().format(PromQueryFormat.Table)))
+    .height(8)
+    .noValue(about.empty ?? "No agent has been scraped")
+    .maxDataPoints(60)
+    .targets(columns.map(
+      (column, index) => target(column.query, index).instant().format(PromQueryFormat.Table)))
     .withTransformation({ id: "merge", options: {} })
     .withTransformation({
       id: "organize",
       options: {
-        excludeByName: { Time: true, Value: values.length === 0 },
-        indexByName: Object.fromEntries([...labels, ...values].map((name, index) => [name, index])),
+        excludeByName: { Time: true },
+        indexByName: Object.fromEntries(order.map((name, index) => [name, index])),
         renameByName: {},
       },
-    });
-  labels.forEach((label) => panel.overrideByName(label, labelStyle(label)));
+    })
+    .sortBy(columns.filter((column) => !column.isUnsorted).slice(0, 2).map(
+      (column) => new common.TableSortByFieldStateBuilder().displayName(column.title).desc(true)))
+    .overrideByRegexp(HIDDEN, hidden(true));
+  for (const label of labels) panel.overrideByName(label, style(HEADINGS[label]));
+  for (const [index, column] of columns.entries()) {
+    panel.overrideByName(field(index), columnStyle(column));
+  }
   return panel;
 }
 
-/** Rows of labels alone. */
-export function list(about: About, labels: Label[], series: string): PanelBuilder {
-  return frame(about, labels, [`group by (${labels.join(", ")}) (${series})`], []);
-}
-
-/** Sorted by the first column. Every query must give exactly the labels in `labels`. */
-export function table(about: About, labels: Label[], columns: [Column, ...Column[]]): PanelBuilder {
-  // These are the names that Grafana's Prometheus data source gives the values.
-  const field = (index: number): string => columns.length > 1 ? `Value #${refId(index)}` : "Value";
-  const panel = frame(about, labels, columns.map((column) => column.query),
-    columns.map((_, index) => field(index)));
-  columns.forEach((column, index) => panel.overrideByName(field(index), columnStyle(column)));
-  return panel.sortBy(
-    [new common.TableSortByFieldStateBuilder().displayName(columns[0].title).desc(true)]);
-}
-
-/** The same, kept to the rows whose first column is highest, and above zero. */
+/** The same, kept to the 20 rows where `by` is highest, and more than noise. */
 export function ranking(
-  about: About, labels: Label[], [first, ...rest]: [Column, ...Column[]],
+  about: About, labels: Label[], columns: [Column, ...Column[]], by: string = columns[0].query,
 ): PanelBuilder {
-  const top = `topk(20, ${first.query} > 0)`;
-  return table(about, labels, [
-    { ...first, query: top },
-    ...rest.map((column) => ({ ...column, query: `(${column.query}) and ${top}` })),
-  ]);
-}
-
-export function findings(labels: Label[], filter: string): PanelBuilder {
-  const description = "Diagnoses that held in the last minute of the time range. One without a " +
-    "pod or cgroup is about the node. docs/findings.md says what to do about each.";
-  return list({ title: "Findings", description }, ["finding", ...labels],
-    `stallsplit_finding{${filter}}`);
+  return table(about, labels, columns.map(
+    (column) => ({ ...column, query: `(${column.query}) and topk(20, (${by}) >= 0.01)` })));
 }

@@ -9,11 +9,7 @@ OPERATOR_MODELS := $(BUILD)/operator-models
 .PHONY: test-cluster
 
 $(OPERATOR_MODELS)/installed: tests/cluster/package.json tests/cluster/package-lock.json
-	$(call step,NPM,$(@D))
-	mkdir -p $(@D)
-	cp $^ $(@D)
-	npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null
-	touch $@
+	$(npm_install)
 
 test-cluster: packages-cluster
 	$(MAKE) image $(OPERATOR_MODELS)/installed

@@ -14,7 +14,14 @@ BOARDS = {name: json.loads((FOLDER / f"{name}.json").read_text())
 
 
 def panels(board):
-    return [panel for panel in board["panels"] if panel["type"] != "row"]
+    return [panel for top in board["panels"] for panel in top.get("panels", [top])]
+
+
+def fill(text, **values):
+    """Replaces the variables, by default with the recording's."""
+    values = {"node": "ip-10-42-17-203.eu-west-1.compute.internal", "namespace": "payments-prod",
+              "pod": "checkout-7d9f8b6c5-x2k4q", "container": "nginx", **values}
+    return re.sub(r"\$([a-z_]+)", lambda match: values[match[1]], text)
 
 
 def alerts():

@@ -36,6 +36,43 @@ def lost(reason, rate):
     return counter("lost_events", {**target(), "reason": reason}, rate)
 
 
+def severe(labels, cause, share, **span):
+    return counter("severe_seconds", {**labels, "cause": cause}, share, **span)
+
+
+def test_a_stalled_pod_pages():
+    def words(pod, why, name):
+        return (f"{pod} on n1 was stalled for 50% of the last 5 minutes, {why}. "
+                f"For the fix: kubectl stallsplit explain {name}")
+
+    for pod, name in ((CART, CART), ("-a/$(b c)", "_a/__b_c_")):
+        fires("PodStalled", node() + severe(pod_labels(pod), "throttled", 0.5, since=20),
+              pod_labels(pod), words(pod, "by its CPU limit", name))
+    contended = node() + severe(pod_labels(CART), "contention", 0.5, since=20)
+    for inputs, why in (([], "others"), (blame(CART, 1, cgroup="_other")
+                                         + blame(CART, 0.1, namespace="a", pod="b"), "a/b")):
+        fires("PodStalled", contended + inputs, pod_labels(CART), words(CART, f"behind {why}", CART))
+    quiet("PodStalled", node() + severe(pod_labels(CART), "contention", 0.1))
+
+
+def test_batch_work_never_pages():
+    stalled = node() + severe(pod_labels(CART), "throttled", 1)
+    quiet("PodStalled", stalled + container(CART, running=0.01, throttled=0.04))
+    quiet("PodStalled", stalled + priority(CART, "", created_by_kind="Job"))
+
+
+def test_a_service_that_was_throttled_while_it_started_pages_later():
+    def throttled(minute):
+        return 60 * (min(minute, 4) + max(minute - 20, 0))
+
+    check(container(CART, "proxy") + counter("runnable_seconds", CART_APP, 1)
+          + series("stallsplit_throttled_seconds_total", CART_APP, throttled)
+          + series("stallsplit_severe_seconds_total", {**pod_labels(CART), "cause": "throttled"},
+                   throttled),
+          [expect('count(max_over_time(ALERTS{severity="critical"}[20m]))', [], 20),
+           expect('count(ALERTS{severity="critical", alertstate="firing"})', [({}, 1)], 25)])
+
+
 def test_a_throttled_pod_on_an_idle_node_raises_no_node_alert():
     fires("PodThrottled", node(psi=0.8) + container(CART, running=0.2, throttled=0.8),
           pod_labels(CART), "shop/cart on n1 is held back by its CPU limit for 80% of the time "
@@ -66,8 +103,9 @@ def test_a_pod_in_its_own_way_is_not_contended():
           + container("shop/tiny", running=0.001, neighbor=0.004))
 
 
-def starved(pod):
-    return node() + container(pod, running=0.03, neighbor=0.03)
+def starved(pod, harm=0.15):
+    return (node() + container(pod, running=0.03, neighbor=0.03)
+            + severe(pod_labels(pod), "contention", harm))
 
 
 def priority(pod, name, **labels):
@@ -79,6 +117,7 @@ def priority(pod, name, **labels):
 def test_critical_is_kube_system_without_kube_state_metrics():
     fires("CriticalPodStarved", starved(DNS), pod_labels(DNS), waits(DNS))
     quiet("CriticalPodStarved", starved(CART) + container(DNS, running=0.5, neighbor=0.05))
+    quiet("CriticalPodStarved", starved(DNS, harm=0))
 
 
 def test_critical_is_the_priority_class_with_kube_state_metrics():
@@ -115,11 +154,13 @@ def test_node_under_pressure():
 
 def test_system_starved():
     words = "The system daemons of n1 wait for CPUs that pods hold."
-    fires("SystemStarved", node() + finding("system_starved"), target(), words)
+    harmed = node() + severe({**target(), "cgroup": "/kubelet.service"}, "contention", 0.5)
+    fires("SystemStarved", harmed + finding("system_starved"), target(), words)
     comes_and_goes = series("stallsplit_finding", {**target(), "finding": "system_starved"},
                             lambda minute: "stale" if minute % 3 else 1)
-    fires("SystemStarved", node() + comes_and_goes, target(), words)
-    quiet("SystemStarved", node() + finding("system_starved", until=2))
+    fires("SystemStarved", harmed + comes_and_goes, target(), words)
+    quiet("SystemStarved", harmed + finding("system_starved", until=2))
+    quiet("SystemStarved", node() + finding("system_starved"))
 
 
 def test_shared_pool_exhausted():

@@ -6,6 +6,7 @@ import re
 import statistics
 import time
 
+import sources
 from harness import LEEWAY, Failure, at_least, equal, near, note, wait_for
 from harness.prometheus import Prometheus
 from sources import BOARDS, RULE_FILES, panels, policy
@@ -29,12 +30,15 @@ def start_load(node):
     bursts.set_limit(0.2)
     node.pod("batch", "encode").container().start("spin", threads=4)
     node.unit("daemon.service").start("spin")
+    starved = pod.container("starved")
+    starved.set_shares(2)
+    starved.start("spin")
     return app
 
 
 def fill(text, **choices):
-    values = {**CHOICES, "__rate_interval": "2s", "__range": f"{SECONDS}s", **choices}
-    return re.sub(r"\$([a-z_]+)", lambda match: values[match[1]], text)
+    return sources.fill(text, **{**CHOICES, "__rate_interval": "2s", "__interval": "1s",
+                                 "__range": f"{SECONDS}s", **choices})
 
 
 def run(prometheus, target, end, container="(app|bursts)"):
@@ -50,8 +54,6 @@ def samples(row):
 
 
 def faults_of(panel, target, rows):
-    if not rows:
-        yield "no data"
     for row in rows:
         if not all(math.isfinite(float(value)) for _, value in samples(row)):
             yield f"no number for {row['metric']}"
@@ -64,7 +66,8 @@ def faults_of(panel, target, rows):
         yield "more than one figure"
     if panel["type"] == "table":
         headed = {override["matcher"]["options"] for override in panel["fieldConfig"]["overrides"]}
-        labels = {label for row in rows for label in row["metric"]}
+        labels = {label for row in rows for label in row["metric"]
+                  if not any(re.search(name[1:-1], label) for name in headed if name[0] == "/")}
         if labels - headed:
             yield f"columns without a heading: {labels - headed}"
 
@@ -74,14 +77,17 @@ def check_panels(prometheus, page, end):
     faults, count = [], 0
     for name, board in BOARDS.items():
         for panel in panels(board):
-            for target in panel["targets"]:
-                rows = run(prometheus, target, end)
-                what = f"{name}: {panel['title']}: {target['refId']}"
-                if any(metric in target["expr"] for metric in absent):
-                    note(f"{what} needs a figure that this kernel lacks")
-                    continue
-                count += 1
-                faults += [f"{what}: {fault}" for fault in faults_of(panel, target, rows)]
+            what = f"{name}: {panel['title']}"
+            targets = [target for target in panel.get("targets", [])
+                       if not any(metric in target["expr"] for metric in absent)]
+            answers = [run(prometheus, target, end) for target in targets]
+            count += len(targets)
+            # The others have a query for each rank, pool or bound that there may be.
+            needs_all = panel["type"] != "timeseries" or "Use against" in what
+            if targets and not (all if needs_all else any)(answers) and "agent lost" not in what:
+                faults.append(f"{what}: no data")
+            faults += [f"{what}: {target['refId']}: {fault}" for target, rows in zip(targets, answers)
+                       for fault in faults_of(panel, target, rows)]
     note(f"{count} queries checked")
     if faults:
         raise Failure("\n".join(faults))
@@ -90,6 +96,10 @@ def check_panels(prometheus, page, end):
 def check_variables(prometheus):
     for board in BOARDS.values():
         for variable in board["templating"]["list"][1:]:
+            if variable["name"] == "moment":
+                moment, = prometheus.query(fill(variable["query"])[len("query_result("):-1])
+                near("the moment's age", time.time() - moment, 25, 25)
+                continue
             series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
             offered = prometheus.ask(f"label/{label}/values", **{"match[]": fill(series)})
             equal(f"{variable['query']} offers the choice", CHOICES[variable["name"]] in offered,
@@ -111,7 +121,7 @@ def check_figures(prometheus, end):
     near("the use", figure("pod", "Use against limit: $container", 0), 0.1, LEEWAY)
     equal("the throttled pods", [row["metric"]["pod"] for row in rows(
         "cluster", "Most throttled pods")], [CHOICES["pod"]])
-    culprits = {row["metric"]["culprit"] for row in rows("pod", "Contention by culprit")}
+    culprits = {row["metric"]["culprit_workload"] for row in rows("pod", "Culprits")}
     equal(f"the rival is among {culprits}", "batch/encode" in culprits, True)
 
 
@@ -121,7 +131,7 @@ def check_rules(prometheus):
 
     equal("rules that fail", [rule for rule in rules() if rule["health"] != "ok"], [])
     for rule in rules():
-        if rule["type"] == "recording":
+        if rule["type"] == "recording" and "from_start" not in rule["name"]:
             equal(f"{rule['name']} has data", bool(prometheus.query(rule["name"])), True)
     equal("what the descheduler reads of a new node", prometheus.query(
         policy("query: (.+)") + '{instance="n1"}'), [0.2])

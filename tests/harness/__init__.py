@@ -1,4 +1,4 @@
-"""Real cgroups, real load and a real agent, for the live tests, the benchmark and the demo.
+"""Real cgroups, real load and a real agent, for the live tests and the benchmark.
 
     with Node() as node:
         agent = node.agent()

@@ -1,5 +1,5 @@
 /*
- * Load whose demand for CPU is known by arithmetic, for tests, benchmarks and the demo.
+ * Load whose demand for CPU is known by arithmetic, for tests and benchmarks.
  * It prints "ready" once every thread is in place, and dies with its parent.
  */
 #include <errno.h>
