@@ -30,6 +30,9 @@ MAKEFLAGS += --no-print-directory
 step = printf '  %-7s %s\n' '$1' '$(or $2,$@)'
 endif
 
+# For an inner make: every CPU, unless the caller has chosen.
+JOBS = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
 # Under sudo, Python would leave folders that the checkout's owner cannot remove.
 export PYTHONDONTWRITEBYTECODE := 1
 

@@ -5,7 +5,12 @@ UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o)
 RUN_TESTS = LIVE_BINARY=$(BUILD)/stallsplit LIVE_WORKLOAD=$(BUILD)/workload python3 tests/run.py \
 	$(if $(VERBOSE),--verbose)
 
-.PHONY: test test-unit test-live
+# The live tests that `make test` leaves to `make test-slow`, by a part of their names.
+SLOW_TESTS := abuse. births. biting. blame. bombs. capacity. cases. check. classes. demo. disk. \
+	explain. findings. histograms. moves. names. outages. pack past. pools. pressure. processes. \
+	prometheus. quotas. screen. services. start. tenants. threads. trace. tree. weights.
+
+.PHONY: test test-slow test-unit test-live
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
@@ -35,7 +40,9 @@ test-live: $(BUILD)/stallsplit $(BUILD)/workload
 
 # The build is a make of its own, so that it starts only once the packages are there.
 test: packages-test
-	$(MAKE) $(BUILD)/stallsplit $(BUILD)/workload $(BUILD)/unit-tests $(BUILD)/sim-tests \
-		$(SIM_PLAIN_OBJECTS)
-	$(SIM_ENVIRONMENT) $(RUN_TESTS) --unit $(BUILD)/unit-tests --unit $(BUILD)/sim-tests \
-		--unit tests/sim/faults.py
+	$(MAKE) $(JOBS) $(BUILD)/stallsplit $(BUILD)/workload $(BUILD)/unit-tests $(BUILD)/sim-tests
+	$(RUN_TESTS) --unit $(BUILD)/unit-tests --unit $(BUILD)/sim-tests --others $(SLOW_TESTS)
+
+test-slow: packages-test
+	$(MAKE) $(JOBS) $(BUILD)/stallsplit $(BUILD)/workload $(SIM_PLAIN_OBJECTS)
+	$(SIM_ENVIRONMENT) $(RUN_TESTS) --unit tests/sim/faults.py $(SLOW_TESTS)

@@ -11,7 +11,7 @@ install -D -m 644 "$here/stallsplit.service" "$root/lib/systemd/system/stallspli
 install -D -m 644 "$here/default" "$root/etc/default/stallsplit"
 install -D -m 644 LICENSE "$root/usr/share/doc/stallsplit/copyright"
 install -m 644 README.md "$root/usr/share/doc/stallsplit"
-install -D -m 644 -t "$root/usr/share/doc/stallsplit/docs" docs/*.md
+install -D -m 644 -t "$root/usr/share/doc/stallsplit/docs" docs/*.md docs/*.png
 install -D -m 755 -t "$root/DEBIAN" "$here/postinst" "$here/prerm" "$here/postrm"
 echo /etc/default/stallsplit >"$root/DEBIAN/conffiles"
 

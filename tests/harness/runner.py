@@ -144,6 +144,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", metavar="PATTERN",
                         help="run the tests whose TOPIC.NAME contains one of these")
+    parser.add_argument("--others", action="store_true", help="run all but those")
     parser.add_argument("--leave-out", action="append", default=[], metavar="PATTERN=REASON",
                         help="report these tests as skipped")
     parser.add_argument("--unit", action="append", default=[], metavar="PROGRAM",
@@ -157,7 +158,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     tests = [test for test in discover(arguments.folder)
-             if any(pattern in test.name for pattern in arguments.patterns or [""])]
+             if any(pattern in test.name for pattern in arguments.patterns or [""])
+             != arguments.others]
     if not tests:
         print(f"no live test matches {' '.join(arguments.patterns)!r}: see --list", file=sys.stderr)
         return 2
