@@ -14,7 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: stallsplit
     app.kubernetes.io/name: stallsplit
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     matchLabels:
@@ -29,7 +29,7 @@ spec:
       labels:
         app.kubernetes.io/instance: stallsplit
         app.kubernetes.io/name: stallsplit
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -40,7 +40,7 @@ spec:
         - operator: Exists
       containers:
         - name: stallsplit
-          image: "localhost/stallsplit:0.1.0"
+          image: "localhost/stallsplit:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve

@@ -6,7 +6,10 @@ groups:
         expr: |
           sum without (cause) (workload_cause:stallsplit_severe:ratio_rate5m{pod!=""}) > 0.2
             unless on (namespace, pod) kube_pod_info{created_by_kind="Job"}
-            unless on (instance, namespace, pod) pod:stallsplit_throttled_from_start:info
+            unless on (instance, namespace, pod) (
+              pod:stallsplit_throttled_from_start:info unless on (namespace, pod)
+                kube_pod_info{created_by_kind=~"ReplicaSet|StatefulSet|DaemonSet"}
+            )
         for: 1m
         labels:
           severity: critical
@@ -133,7 +136,9 @@ groups:
             max_over_time(stallsplit_finding{finding="system_starved"}[5m])
           )
           and on (instance)
-            workload_cause:stallsplit_severe:ratio_rate5m{pod="", cause="contention"} > 0.1
+            workload_cause:stallsplit_severe:ratio_rate5m{cause="contention",
+              cgroup=~".*/(kubelet|containerd|crio|docker|runtime|(k3s|rke2)[^/]*)(.service)?|/init.scope"
+            } > 0.1
         for: 10m
         labels:
           severity: critical

@@ -3,7 +3,7 @@ import type { Builder } from "@grafana/grafana-foundation-sdk/cog";
 import type { DataSourceRef } from "@grafana/grafana-foundation-sdk/common";
 import * as dashboard from "@grafana/grafana-foundation-sdk/dashboard";
 
-export const DATASOURCE: DataSourceRef = { type: "prometheus", uid: "${datasource}" };
+export const DATASOURCE: DataSourceRef = { type: "prometheus", uid: `\${datasource}` };
 
 const BOARDS = ["cluster", "node", "pod"] as const;
 export type BoardName = (typeof BOARDS)[number];

@@ -45,12 +45,16 @@ export function stallGraph(filter: string, title: string, description: string): 
 
 export function resizes(filter: string, labels: Label[]): Panel {
   const key = `${PLACED}, container, setting`;
-  const suggested = `max by (${key}) (` +
-    `label_replace(stallsplit_suggested_limit_cores{${filter}}, "setting", "$1", "bound", "(.+)") ` +
+  const own = `label_replace(stallsplit_suggested_limit_cores{${filter}}, "setting", "$1", "bound", "(.+)")`;
+  const above = `on (${PLACED}, container) stallsplit_finding{${all(filter, 'finding="throttled_by_parent"')}}`;
+  const suggested = `max by (${key}) (${own} unless ${above} ` +
+    `or label_replace(${own} and ${above}, "setting", "parent", "", "") ` +
     `or label_replace(stallsplit_suggested_request_cores{${filter}}, "setting", "request", "", ""))`;
+  const requests = `label_replace(group by (${PLACED}) (stallsplit_suggested_request_cores{${filter}}), ` +
+    '"setting", "request", "", "")';
+  // A sidecar that loses next to nothing is not what stalls its pod.
   const limits = `group by (${key}) (${suggested}) and on (${PLACED}, container) ` +
-    `stallsplit_suggested_limit_cores{${filter}}`;
-  const requests = `group by (${key}) (${suggested}) unless (${limits})`;
+    `${seconds("throttled", filter, `${PLACED}, container`, RECENT)} >= 0.01 unless ${requests}`;
   const each = (ofLimit: string, by: string, ofRequest: string): string =>
     `(${limits}) * on (${by}) group_left () (${ofLimit}) ` +
     `or (${requests}) * on (${PLACED}) group_left () (${ofRequest})`;
@@ -59,8 +63,8 @@ export function resizes(filter: string, labels: Label[]): Panel {
   const stalled = each(severe("throttled"), PLACED, severe("contention"));
   const lost = each(seconds("throttled", filter, `${PLACED}, container`, RECENT),
     `${PLACED}, container`, seconds("contention", all(filter, BY_OTHERS), PLACED, RECENT));
-  // Those that stalled, and after them the limits that cost 10 ms a second.
-  const order = `(${stalled}) >= 1 or 0.01 * (1 + ((${lost}) >= 0.01 and (${limits})) / 100)`;
+  // Those that stalled, and after them the other limits.
+  const order = `(${stalled}) >= 1 or 0.01 * (${limits})`;
   return ranking({
     title: "What to resize",
     description: "The agent's suggestions at the end of the time range, the most stalled first. A " +

@@ -12,5 +12,5 @@ if (folder === undefined) {
   process.exit(2);
 }
 for (const [name, make] of Object.entries({ cluster, node, pod })) {
-  writeFileSync(join(folder, `${name}.json`), JSON.stringify(make(), null, 2) + "\n");
+  writeFileSync(join(folder, `${name}.json`), `${JSON.stringify(make(), null, 2)}\n`);
 }

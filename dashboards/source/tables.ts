@@ -38,7 +38,7 @@ const HEADINGS = {
     title: "Set its", width: 125,
     words: {
       estimate: ["limit", "throttled"], lower: ["limit, at least", "throttled"],
-      request: ["request", "contention"],
+      parent: ["parent's limit", "throttled"], request: ["request", "contention"],
     },
   },
   cpu_pool: { title: "Pool", width: 100 },

@@ -40,7 +40,8 @@ class Demo:
         if not address:
             raise OSError(f"the agent did not start: {log.read_text().strip()}")
         self.url = address[0]
-        self.stage.start_in("checkout", [sys.executable, str(Path(__file__).with_name("service.py"))],
+        service = Path(__file__).with_name("service.py")
+        self.stage.start_in("checkout", [sys.executable, str(service)],
                             stack.enter_context((self.folder / "requests").open("w")))
 
     def latencies(self, since: float) -> list[float]:
@@ -70,7 +71,8 @@ class Demo:
         self.show_latency(began)
         print(f"   $ stallsplit explain {name}")
         for line in (done.stdout + done.stderr).partition("In the last hour")[0].splitlines():
-            print(textwrap.fill(line, 80, initial_indent="   | ", subsequent_indent="   | ") or "   |")
+            for part in textwrap.wrap(line, 75) or [""]:
+                print(f"   | {part}")
         fixes = re.findall(r'write "?([\d ]+)"? to its (cpu\.\w+)', " ".join(done.stdout.split()))
         if not fixes:
             raise OSError("it advised no setting: other work may be in the way")

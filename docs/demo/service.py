@@ -1,4 +1,4 @@
-"""A small service: 50 requests a second, of 4 ms of work each. It prints when each was due and done."""
+"""Serves 50 requests a second, of 4 ms of work each, and prints when each was due and done."""
 import itertools
 import time
 from pathlib import Path

@@ -4,7 +4,7 @@
 if [ "${1:-}" != moved ]; then
     mkdir /moved
     mount --rbind / /moved
-    cd /moved
+    cd /moved || exit
     mount --move . /
     exec chroot . sh /script moved
 fi

@@ -46,7 +46,8 @@ def plugin(*words, status=0):
 def add_pod(name, node, script="sleep inf"):
     create({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "store", "name": name},
             "spec": {"nodeName": node, "hostNetwork": True, "automountServiceAccountToken": False,
-                     "containers": [{"name": "app", "image": BUSYBOX, "command": ["sh", "-c", script],
+                     "containers": [{"name": "app", "image": BUSYBOX,
+                                     "command": ["sh", "-c", script],
                                      "resources": {"limits": {"cpu": "100m"}}}]}})
 
 
@@ -59,6 +60,7 @@ def check_refusals():
             (["explain", "store/gone"], 1, "if it has gone, give its node with --node"),
             (["explain", f"store/{CART}", *USER], 1, "permission is missing to get pods in store"),
             (["top", NODE, *USER], 1, "permission is missing to list the agents"),
+            (["explain", "-n", "shop", "statefulset/db"], 1, "no pod shop/db"),
             (["explain", "a;b"], 2, "no pod's name"), (["top"], 2, "needs a node")):
         contains(f"the message of {words}", plugin(*words, status=status), part)
 
@@ -76,7 +78,8 @@ def check_least_rights():
 def check_commands():
     [row] = [row for row in json.loads(plugin("explain", "-n", "store", "cart", "--json", "-w3"))[
         "workloads"] if row["container"] == "app"]
-    equal("the pod", (row["pod"], row["limit_cores"], row["processes"][0]["name"]), (CART, 0.1, "sh"))
+    equal("the pod", (row["pod"], row["limit_cores"], row["processes"][0]["name"]),
+          (CART, 0.1, "sh"))
     near("its running", row["running"], 0.1, 0.05)
     plugin("trace", f"store/{CART}/app", "--window=0.5", "--output", SCRATCH / "trace.json")
     contains("the trace", (SCRATCH / "trace.json").read_text(), '"name":"throttled"')
@@ -128,7 +131,8 @@ def test_the_plugin_reaches_the_pods_own_agent():
         f"guestfwd=tcp:10.0.2.100:6443-cmd:{program('busybox')} nc 127.0.0.1 {api_port}"))
     try:
         with Node():
-            equal("the guest's end", boot(debian.kernel(KERNEL), image, SCRIPT, machine, use_cluster),
+            equal("the guest's end",
+                  boot(debian.kernel(KERNEL), image, SCRIPT, machine, use_cluster),
                   "none before the checks")
     except Done:
         kubectl("delete", "node", NODE)

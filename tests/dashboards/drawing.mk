@@ -22,7 +22,7 @@ $(DRAWING)/site/main.js: $(DRAWING)/installed \
 		--loader:.ttf=empty --loader:.svg=dataurl --loader:.png=dataurl && cp index.html site
 
 test-pictures: packages-test-pictures
-	$(MAKE) $(DRAWING)/site/main.js $(BUILD)/workload
+	$(MAKE) $(DRAWING)/site/main.js $(BUILD)/stallsplit $(BUILD)/workload
 	DRAWING=$(DRAWING)/site $(subst tests/live,tests/dashboards,$(RUN_BROWSER_TESTS)) \
 		--folder tests/dashboards/drawing $(ONLY)
 

@@ -10,6 +10,7 @@ CART = "shop/cart"
 DNS = "kube-system/dns"
 CART_APP = {**pod_labels(CART), "container": "app"}
 FIRING = 'count by (alertname) (ALERTS{alertstate="firing"})'
+PAGES = 'count(ALERTS{severity="critical", alertstate="firing"})'
 
 
 def fires(name, inputs, labels, description):
@@ -51,7 +52,8 @@ def test_a_stalled_pod_pages():
     contended = node() + severe(pod_labels(CART), "contention", 0.5, since=20)
     for inputs, why in (([], "others"), (blame(CART, 1, cgroup="_other")
                                          + blame(CART, 0.1, namespace="a", pod="b"), "a/b")):
-        fires("PodStalled", contended + inputs, pod_labels(CART), words(CART, f"behind {why}", CART))
+        fires("PodStalled", contended + inputs, pod_labels(CART),
+              words(CART, f"behind {why}", CART))
     quiet("PodStalled", node() + severe(pod_labels(CART), "contention", 0.1))
 
 
@@ -59,6 +61,11 @@ def test_batch_work_never_pages():
     stalled = node() + severe(pod_labels(CART), "throttled", 1)
     quiet("PodStalled", stalled + container(CART, running=0.01, throttled=0.04))
     quiet("PodStalled", stalled + priority(CART, "", created_by_kind="Job"))
+
+
+def test_a_rollout_with_too_low_a_limit_pages():
+    check(severe(pod_labels(CART), "throttled", 1) + container(CART, running=0.01, throttled=0.04)
+          + priority(CART, "", created_by_kind="ReplicaSet"), [expect(PAGES, [({}, 1)], 5)])
 
 
 def test_a_service_that_was_throttled_while_it_started_pages_later():
@@ -70,7 +77,7 @@ def test_a_service_that_was_throttled_while_it_started_pages_later():
           + series("stallsplit_severe_seconds_total", {**pod_labels(CART), "cause": "throttled"},
                    throttled),
           [expect('count(max_over_time(ALERTS{severity="critical"}[20m]))', [], 20),
-           expect('count(ALERTS{severity="critical", alertstate="firing"})', [({}, 1)], 25)])
+           expect(PAGES, [({}, 1)], 25)])
 
 
 def test_a_throttled_pod_on_an_idle_node_raises_no_node_alert():
@@ -160,7 +167,8 @@ def test_system_starved():
                             lambda minute: "stale" if minute % 3 else 1)
     fires("SystemStarved", harmed + comes_and_goes, target(), words)
     quiet("SystemStarved", harmed + finding("system_starved", until=2))
-    quiet("SystemStarved", node() + finding("system_starved"))
+    quiet("SystemStarved", node() + finding("system_starved")
+          + severe({**target(), "cgroup": "/system.slice/backup.service"}, "contention", 1))
 
 
 def test_shared_pool_exhausted():

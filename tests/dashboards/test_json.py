@@ -81,7 +81,8 @@ def test_a_state_keeps_its_color_to_itself():
     seen = set()
     for what, panel in every_panel():
         for target in panel["targets"] if panel["type"] == "timeseries" else ():
-            color, = (setting["value"]["fixedColor"] for override in panel["fieldConfig"]["overrides"]
+            color, = (setting["value"]["fixedColor"]
+                      for override in panel["fieldConfig"]["overrides"]
                       if override["matcher"]["options"] == target["refId"]
                       for setting in override["properties"] if setting["id"] == "color")
             legend = target["legendFormat"]

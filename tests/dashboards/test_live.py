@@ -86,7 +86,8 @@ def check_panels(prometheus, page, end):
             needs_all = panel["type"] != "timeseries" or "Use against" in what
             if targets and not (all if needs_all else any)(answers) and "agent lost" not in what:
                 faults.append(f"{what}: no data")
-            faults += [f"{what}: {target['refId']}: {fault}" for target, rows in zip(targets, answers)
+            faults += [f"{what}: {target['refId']}: {fault}"
+                       for target, rows in zip(targets, answers)
                        for fault in faults_of(panel, target, rows)]
     note(f"{count} queries checked")
     if faults:

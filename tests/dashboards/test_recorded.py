@@ -41,7 +41,8 @@ def test_who_is_paged():
 
 
 def ask(url, query, moment):
-    response = fetch(urlsplit(url).port, f"/api/v1/query?{urlencode(dict(query=query, time=moment))}")
+    response = fetch(urlsplit(url).port,
+                     f"/api/v1/query?{urlencode(dict(query=query, time=moment))}")
     equal(f"the status of {query}, with {response.body[:300]}", response.status, 200)
     return {frozenset((key, value) for key, value in row["metric"].items()
                       if key != "__name__" and value):
@@ -71,5 +72,5 @@ def test_victoria_metrics_agrees():
             for labels in theirs.keys() | ours.keys():
                 want = ours.get(labels, 0)
                 # They extrapolate differently, by up to one scrape in five.
-                near(f"{dict(labels).get('pod')} of ...{query[-120:]!r}", theirs.get(labels, 0), want,
-                     0.2 * want + 0.02)
+                near(f"{dict(labels).get('pod')} of ...{query[-120:]!r}", theirs.get(labels, 0),
+                     want, 0.2 * want + 0.02)

@@ -109,3 +109,16 @@ def test_a_pod_whose_work_is_in_its_sandbox(node):
     page = agent.fresh()
     equal("its gauges", [len(page.select(name, sandbox.labels))
                          for name in ("limit_cores", "suggested_limit_cores")], [0, 1])
+
+
+def test_a_quota_where_crun_and_libvirt_put_it(node):
+    agent = node.agent()
+    for name, tenant, level, command in (
+            ("cart", node.pod("shop", "cart", layout="crio").container(), "container", "kubectl -n"),
+            ("web", node.top.child(r"machine.slice/machine-qemu\x2d1\x2dweb.scope"), "libvirt",
+             "virsh schedinfo 1")):
+        inner = tenant.child(level)
+        inner.start("spin")
+        inner.set_limit(0.2)
+        agent.await_series(tenant)
+        contains("the answer", ask(node, agent, name)[0], command)

@@ -8,8 +8,9 @@ from harness import BINARY, REPOSITORY, at_least, at_most, contains, equal, wait
 
 
 def start_demo(node):
-    demo = node.spawn(["taskset", "--cpu-list", ",".join(map(str, node.cpus)), sys.executable, "-uB",
-                       str(REPOSITORY / "docs/demo/demo.py"), BINARY], {"TMPDIR": str(node.folder)})
+    demo = node.spawn(["taskset", "--cpu-list", ",".join(map(str, node.cpus)), sys.executable,
+                       "-uB", str(REPOSITORY / "docs/demo/demo.py"), BINARY],
+                      {"TMPDIR": str(node.folder)})
     # Should the test fail, the node would kill the demo before it could clean up.
     node.on_close(lambda: (demo.send(signal.SIGTERM), demo.wait()))
     return demo, node.hierarchy.mounts["cpu"] / f"demo-{demo.pid}"

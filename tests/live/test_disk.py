@@ -26,7 +26,8 @@ def await_fault(agent, reason):
 
 
 def times_in(node, folder="history"):
-    return [seconds_of(each["time"]) for each in lines_of(node, "top", "--from", node.folder / folder)]
+    return [seconds_of(each["time"])
+            for each in lines_of(node, "top", "--from", node.folder / folder)]
 
 
 def check_unbroken(times):

@@ -54,7 +54,8 @@ def test_quiet_nodes_pack_and_full_ones_do_not():
               dict.fromkeys("abcd", "no_room"))
         text = pack(url, '--selector=cluster="quiet"').stdout
     for part in ("3 of 4 nodes could be emptied", "Empty a, now at 15%:\n",
-                 "  shop/a0   0.50 cores  to d\n", "d            10   15%    60%    60%       9  takes",
+                 "  shop/a0   0.50 cores  to d\n",
+                 "d            10   15%    60%    60%       9  takes",
                  "affinities", "disruption budgets", "nothing was changed"):
         contains("the text", text, part)
 
@@ -120,6 +121,17 @@ def test_both_servers_agree_on_series_that_did_not_last():
             near("six jobs in turn", plan.nodes["jobs"]["load"], 0.25 * 19 / 20, 0.02)
             near("the new node's coverage", plan.nodes["new"]["coverage"], 1 / 6, 0.02)
             equal("why it stays", plan.remaining["new"]["stays_because"], "partial_data")
+
+
+def test_a_peak_before_a_rollout_counts():
+    cluster = Cluster("rollout", steps=120)
+    cluster.node("host")
+    cluster.node("source", cordoned=True)
+    cluster.pod("host", "resident", [6 if 20 <= n < 40 else 1 for n in range(120)])
+    cluster.workload("source", {"namespace": "shop", "pod": "old", "container": "app"}, 2, (0, 0.8))
+    cluster.pod("source", "new", 2, span=(0.8, 1))
+    with prometheus_with([cluster]) as url:
+        near("the peak", Plan(url, cluster).remaining["host"]["peak_after"], 0.8, 0.01)
 
 
 def test_peaks_add_up_only_at_the_same_time():

@@ -124,12 +124,15 @@ def test_a_cron_job_that_stalled_nginx(node):
     text = ask(node, "explain", VICTIM, "-w1", *live).stdout
     for part in ("In the last hour it had", CRON, "xz", "--at"):
         contains("a live explain", text, part)
+    equal("earlier incidents", lines_of(node, "incidents", VICTIM, "--since", moment - 600,
+                                        "--until", moment - 300, *live), [])
     check_views(node, live, moment)
     check_screen(agent)
     check_rights(node, agent, moment)
     ticket = node.folder / "ticket.db"
     ask(node, "export", "--timelines", "--output", ticket, *live)
-    equal("the modes", {path.stat().st_mode & 0o777 for path in (ticket, *folder.iterdir())}, {0o600})
+    equal("the modes", {path.stat().st_mode & 0o777 for path in (ticket, *folder.iterdir())},
+          {0o600})
     equal("the agent's end", agent.stop(), 0)
     check_record(node, ("--from", folder), began, used)
     node.folder.chmod(0o711)

@@ -68,11 +68,12 @@ def test_tls_and_token_with_rotation(node):
     port = int(wait_for("the port", lambda: re.search(
         r"listening on https://127\.0\.0\.1:(\d+)\n", server.stderr), 30)[1])
 
-    paths = ("/metrics", "/api/v1/snapshot", "/", "/nothing", "/healthz", "/readyz")
+    paths = ("/metrics", "/api/v1/snapshot", "/api/page/incidents", "/nothing", "/healthz",
+             "/readyz", "/")
     for offered, statuses in ((None, [401] * 4), ("firs", [401] * 4), ("first", [200] * 3 + [404])):
         equal(f"with the token {offered}",
               [status_over_tls(port, old[0], path, offered) for path in paths],
-              statuses + [200, 200])
+              statuses + [200] * 3)
 
     top = [BINARY, "top", "--json", "-c", "1", "-i", "0.2", "--url", f"https://127.0.0.1:{port}"]
     trust, credentials = ["--ca-file", str(old[0])], ["--token-file", str(token)]

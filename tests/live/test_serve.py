@@ -49,8 +49,8 @@ def test_pages(node):
             response = agent.get(path, method=method)
             equal(f"{method} {path}", (response.status, response.headers["Content-Type"]),
                   (200, kind))
-    links = re.findall('href="(.*?)"', agent.get("/").body.decode())
-    equal("the links' statuses", [agent.get("/" + link).status for link in links], [200] * 4)
+    links = re.findall('(?:href|src)="([^#]*?)"', agent.get("/").body.decode())
+    equal("the links' statuses", [agent.get("/" + link).status for link in links], [200] * 7)
     equal("the node's name", agent.snapshot()["node_name"], "worker-7")
     equal("an unknown page", agent.get("/metrics/more").status, 404)
     equal("a POST", agent.get("/metrics", method="POST").status, 405)

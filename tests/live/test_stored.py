@@ -22,7 +22,8 @@ def test_version_1(node):
     equal("the limited pod", (row["verdict"], row["limit_cores"]), ("throttled", 0.2))
     near("its running", row["running"], 0.2, LEEWAY)
     contains("the advice", ask(node, "explain", VICTIM, *VERSION_1).stdout, "Suggested request")
-    contains("the ended pod", ask(node, "explain", culprit["pod"], *VERSION_1).stdout, "held others")
+    contains("the ended pod", ask(node, "explain", culprit["pod"], *VERSION_1).stdout,
+             "held others")
     events = json.loads(ask(node, "trace", VICTIM, "-o-", *VERSION_1).stdout)["traceEvents"]
     equal("the timeline's states", {"running", "contention"} - {each["name"] for each in events},
           set())

@@ -23,12 +23,14 @@ def test_two_tenants_on_a_cpu_are_neighbors(node):
         processes = [node.top.child(path.format(number) + below).start("spin") for number in (1, 2)]
         window = node.measure(agent, 1, tenants)
         near(f"{name} behind its neighbor",
-             window.rate("contention_seconds_total", tenants[0].labels, source="neighbor"), 0.5, LEEWAY)
+             window.rate("contention_seconds_total", tenants[0].labels, source="neighbor"),
+             0.5, LEEWAY)
         at_least("that CPU's pressure", window.rate("node_contended_seconds_total"), 0.9)
         text = ask(node, "explain", name, "-w1", "--url", agent.url).stdout
         contains("the advice", text, remedy)
         equal("whether it names systemctl", "systemctl" in text, False)
-        [row] = lines_of(node, "explain", processes[0].pid, "-w0.2", "--url", agent.url)[0]["workloads"]
+        [row] = lines_of(node, "explain", processes[0].pid, "-w0.2",
+                         "--url", agent.url)[0]["workloads"]
         equal("the process's tenant", row["cgroup"], tenants[0].labels["cgroup"])
         for process in processes:
             process.kill()
@@ -80,7 +82,8 @@ def test_real_names_at_80_columns():
     culprit = "data-platform/nightly-report-29412345-h8z2m"
     loads = [Load(f"payments-prod/checkout-7d9f8b6c5-{end}/app", 0.2, 0.3, behind={culprit: 0.4},
                   limit=0.25) for end in ("x2k4q", "b8n7w")]
-    loads += [Load(f"{culprit}/job", 2), Load(f"/system.slice/docker-3d2e23a97808{'f' * 52}.scope", 1),
+    loads += [Load(f"{culprit}/job", 2),
+              Load(f"/system.slice/docker-3d2e23a97808{'f' * 52}.scope", 1),
               *(Load(f"monitoring/idle-exporter-{n}/app") for n in range(30))]
     with MockAgent(loads) as agent, Terminal([BINARY, "top", "--url", agent.url]) as terminal:
         text = terminal.shows(r"checkout…x2k4q .*…h8z2m 100%", r"checkout…b8n7w .*…h8z2m 100%",

@@ -81,6 +81,7 @@ def test_of_a_throttled_spinner_beside_a_rival(node):
     start_named(container(node, "rival"), "encoder", "spin")
     app.set_limit(0.2)
     agent.await_series(app)
+    (node.folder / "trace.json").touch(0o644)
     words, trace = outcome(node, start_trace(node, agent, "test/app", "--window=2"))
     equal("the file's mode", stat.S_IMODE((node.folder / "trace.json").stat().st_mode), 0o600)
     thread = trace.rates("server (test/app/app)", "server")

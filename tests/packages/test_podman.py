@@ -41,8 +41,8 @@ FILES = {
 
 
 def test_the_printed_command_ends_the_throttling(node):
-    root = system_root(["podman", "crun", "busybox-static", "libbpf1", "libmicrohttpd12", "libcurl4",
-                        "libjansson4", "libncursesw6", "libsqlite3-0"], NATIVE)
+    root = system_root(["podman", "crun", "busybox-static", "libbpf1", "libmicrohttpd12",
+                        "libcurl4", "libjansson4", "libncursesw6", "libsqlite3-0"], NATIVE)
     image = Image(root)
     for name in ("podman", "crun", "conmon"):
         image.add_program(image.find(name, "usr/bin"), f"/usr/bin/{name}")
@@ -59,5 +59,6 @@ def test_the_printed_command_ends_the_throttling(node):
     contains("its cgroup", before["cgroup"], said["id"])
     near("throttled, at 0.2 cores", before["throttled"], 0.8, 0.1)
     quota, period = map(int, said["cpu.max"].split())
-    near("the kernel's new limit", quota / period, float(re.search(r"update --cpus (\S+)", output)[1]), 1e-6)
+    near("the kernel's new limit", quota / period,
+         float(re.search(r"update --cpus (\S+)", output)[1]), 1e-6)
     at_most("throttled afterwards", after["throttled"], max(0, 1 - quota / period) + 0.1)

@@ -1,5 +1,8 @@
 #include <errno.h>
 
+#include <stdlib.h>
+#include <sys/param.h>
+
 #include "format/sample.h"
 #include "made_node.h"
 #include "model/view.h"
@@ -242,4 +245,78 @@ TEST(history_of_two_runs_has_a_gap_that_an_export_keeps)
               step_at(rig.archive, START + 1000000 * MINUTE + time) == 1);
     CHECK_INT(start_at(&rig, START + 20 * MINUTE), -ENODATA);
     CHECK_CONTAINS(rig.error.text, "when no agent ran");
+}
+
+static bool stalls_always(unsigned pod, uint64_t second)
+{
+    return pod == 0 && second > 0;
+}
+
+TEST(history_incident_finds_a_late_culprit_among_many)
+{
+    AUTO(rig_free)
+    struct rig rig = rig_new((struct made_node){.pods = 40, .stalls = stalls_always}, MEMORY_BYTES);
+
+    for (uint64_t second = 0; second < 500; second++) {
+        struct snapshot *sample = made_sample(&rig.node);
+        struct group *victim = sample->groups;
+
+        /* 20 steady ones have 6 s each when the last begins, at 3 s a second. */
+        for (size_t pod = 10; pod <= 30; pod++)
+            *APPEND(victim->blames, victim->blame_count) =
+                (struct blame){pod, pod,
+                               .total = pod < 30 ? second * 20 * MILLISECOND
+                                                 : counter_gain(300, second) * 3 * SECOND};
+        free(keeper_add_sample(rig.keeper, sample).groups);
+    }
+    CHECK_INT(find_incidents(&rig), 1);
+    CHECK_TEXT(rig.incidents.items[0].culprits[0].name.pod, "p30");
+}
+
+TEST(history_drops_last_weeks_incidents_before_todays)
+{
+    const uint64_t today = START + 7 * 86400 * SECOND;
+    AUTO(store_release) struct store *store = store_new();
+    AUTO(entries_free) struct entries kept = {0};
+    struct error error;
+
+    for (uint64_t n = 1; n <= 102; n++) {
+        uint64_t time = n > 100 ? today : START;
+
+        for (enum entry_kind kind = ENTRY_INCIDENT; kind <= ENTRY_TIMELINE; kind++) {
+            AUTO(entry_free) struct entry entry = {kind, 1, MIN(n, 101), n, time, .until = time};
+
+            entry_pack(&entry, &(struct buffer){0});
+            CHECK_INT(store_put(store, &entry, &error), 0);
+        }
+    }
+    CHECK_INT(store_trim_incidents(store, 10000, &error), 0);
+    CHECK_INT(store_select(store,
+                           &(struct history_query){
+                               today, today, .parts = PART(ENTRY_INCIDENT) | PART(ENTRY_TIMELINE)},
+                           entries_take, &kept, &error),
+              0);
+    for (uint64_t n = 101; n <= 102; n++)
+        CHECK(entries_find(&kept, ENTRY_TIMELINE, 1, 101, n));
+}
+
+static void note_time(void *last, struct snapshot *sample)
+{
+    *(uint64_t *)last = sample->time;
+}
+
+TEST(history_by_the_minute_reaches_the_present)
+{
+    AUTO(rig_free)
+    struct rig rig = rig_new((struct made_node){.pods = 9, .stalls = stalls_always}, MEMORY_BYTES);
+    const uint64_t end = START + 999 * SECOND;
+    uint64_t last = 0;
+
+    made_run(&rig.node, rig.keeper, 1000);
+    CHECK_INT(archive_walk(rig.archive, START, end, MINUTE, note_time, &last, &rig.error), 0);
+    CHECK_INT(last, end);
+    /* The incident began before the ten minutes that are left. */
+    CHECK_INT(find_incidents(&rig), 1);
+    CHECK_INT(start_at(&rig, archive_nearest(rig.archive, rig.incidents.items[0].since, SECOND)),
+              0);
 }

@@ -67,3 +67,15 @@ TEST(moment_around_summer_time)
     CHECK_TEXT(parsed("02:30", autumn), "2026-10-25T01:30:00Z");
     CHECK_TEXT(parsed("02:30", autumn - 7000 * SECOND), "2026-10-25T00:30:00Z");
 }
+
+TEST(moment_takes_no_zone_that_would_mislead)
+{
+    static const char *const refused[] = {"+02:00", "UTC+2", "gmt-5", "Europe/Berln2", "2"};
+    static const char *const taken[] = {"<+04>-4", "GMT0BST,M3.5.0/1,M10.5.0", BERLIN, "UTC"};
+    struct error error;
+
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        CHECK(zone_use(refused[i], &error) < 0);
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        CHECK_INT(zone_use(taken[i], &error), 0);
+}

@@ -71,6 +71,17 @@ TEST(blame_lists_five_and_a_returning_culprit_resumes)
     CHECK_INT(blame_of(&scene, "p6").series, left_at + 500 * MILLISECOND);
 }
 
+TEST(blame_lists_a_burst_each_time_that_it_recurs)
+{
+    AUTO_SCENE struct scene scene = crowd(7);
+
+    for (int burst = 0; burst < 3; burst++) {
+        contend(&scene, 28, (unsigned[]){90, 90, 90, 90, 90, 0});
+        contend(&scene, 2, (unsigned[]){90, 90, 90, 90, 90, 900});
+    }
+    CHECK_INT(blame_of(&scene, "p7").series, MILLISECOND * 6 * 900);
+}
+
 TEST(blame_keeps_its_list_among_near_equals)
 {
     AUTO_SCENE struct scene scene = crowd(7);

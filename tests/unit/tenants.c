@@ -76,7 +76,7 @@ TEST(tenants_have_a_short_name_that_finds_them)
         CHECK_TEXT(fitting(node, tenants[i][1], NULL), wanted);
         CHECK_TEXT(fitting(node, "54321", below), wanted);
     }
-    CHECK_TEXT(fitting(node, "101", "/lxc/mail"), "slurm:job_101 pct:101 ");
+    CHECK_TEXT(fitting(node, "101", "/lxc/mail"), "slurm:job_101 pct:101 lxc:mail ");
     CHECK_TEXT(fitting(node, "web", NULL), "nomad:web.77aa88bb ");
     CHECK_CONTAINS(fitting(node, " 3D2E23\r\n", NULL), "docker:3d2e23a97808 podman:");
 }

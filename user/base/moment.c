@@ -326,12 +326,23 @@ int moment_check(const char *text, struct error *error)
     return moment_parse(text, now, now, &now, error);
 }
 
+/* To POSIX, UTC+2 is two hours west, and to people it is east. */
+static bool is_clear_rule(const char *text)
+{
+    size_t letters = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz");
+    const char *offset = text + letters;
+
+    if (letters == 3 && (strncasecmp(text, "UTC", 3) == 0 || strncasecmp(text, "GMT", 3) == 0))
+        return !*offset || *offset == '0';
+    return text[0] == '<' || (letters >= 3 && isdigit((unsigned char)offset[strspn(offset, "+-")]));
+}
+
 /* The C library takes a name that it cannot find for UTC. */
 int zone_use(const char *text, struct error *error)
 {
     AUTO_FREE char *file = format_text("/usr/share/zoneinfo/%s", text);
 
-    if (!strpbrk(text, DIGITS) && strcmp(text, "UTC") != 0 && access(file, R_OK) < 0)
+    if (!is_clear_rule(text) && access(file, R_OK) < 0)
         return fail(
             error, -EINVAL,
             "this machine knows no such zone: expected one such as Europe/Berlin, or a rule "

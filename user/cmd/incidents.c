@@ -13,6 +13,7 @@
 
 struct incidents_settings {
     const char *since;
+    const char *until;
     bool json;
     struct feed_options feed;
 };
@@ -23,6 +24,12 @@ static const struct option_spec incidents_options[] = {
      .offset = offsetof(struct incidents_settings, since),
      .placeholder = "TIME",
      .help = "leave out those that were over by then, such as 03:00 or '1h ago'",
+     .check = moment_check},
+    {.name = "until",
+     .type = OPTION_TEXT,
+     .offset = offsetof(struct incidents_settings, until),
+     .placeholder = "TIME",
+     .help = "leave out those that began later",
      .check = moment_check},
     {.name = "json",
      .offset = offsetof(struct incidents_settings, json),
@@ -46,7 +53,7 @@ static void print_incident(const struct incident *incident, bool is_json)
 }
 
 /* "None" means little without the time that it is said of. */
-static void print_none(struct archive *archive, uint64_t asked)
+static void print_none(struct archive *archive, uint64_t asked, uint64_t end)
 {
     char texts[2][LOCAL_TIME_SIZE];
     struct error error;
@@ -57,10 +64,12 @@ static void print_none(struct archive *archive, uint64_t asked)
         printf("No incidents: %s.\n", error.text);
     else if (asked > until)
         printf("No incidents: history ends at %s.\n", format_local_time(until, texts[0]));
+    else if (end < since)
+        printf("No incidents: history begins at %s.\n", format_local_time(since, texts[0]));
     else
         printf("No incidents from %s to %s.\n",
                format_local_time(asked > since ? asked : since, texts[0]),
-               format_local_time(until, texts[1]));
+               format_local_time(end < until ? end : until, texts[1]));
 }
 
 static int run_incidents(const struct invocation *invocation)
@@ -71,6 +80,7 @@ static int run_incidents(const struct invocation *invocation)
     AUTO(feed_release) struct feed *feed = NULL;
     struct error error;
     uint64_t since = 0;
+    uint64_t until = END_OF_TIME;
     int status;
 
     settings->feed.is_for_past = true;
@@ -82,7 +92,9 @@ static int run_incidents(const struct invocation *invocation)
     setlocale(LC_CTYPE, "");
     if (feed_open(&settings->feed, &feed, &error) < 0 ||
         (settings->since && feed_parse_time(feed, settings->since, &since, &error) < 0) ||
-        archive_incidents(feed_archive(feed), since, END_OF_TIME, true, &incidents, &error) < 0) {
+        (settings->until && feed_parse_time(feed, settings->until, &until, &error) < 0) ||
+        (until < since && fail(&error, -1, "--until is before --since") < 0) ||
+        archive_incidents(feed_archive(feed), since, until, true, &incidents, &error) < 0) {
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
@@ -95,7 +107,7 @@ static int run_incidents(const struct invocation *invocation)
     for (size_t i = 0; i < incidents.count; i++)
         print_incident(&incidents.items[i], settings->json);
     if (!settings->json && incidents.count == 0)
-        print_none(feed_archive(feed), since);
+        print_none(feed_archive(feed), since, until);
     else if (!settings->json)
         puts("For advice on one, give its start to 'stallsplit explain NAME --at'.");
     return EXIT_SUCCESS;

@@ -95,7 +95,7 @@ static bool settle_on(struct inquiry *inquiry, const struct snapshot *snapshot,
 
     if (!found->is_exact || found->count != 1) {
         inquiry_clear_progress(inquiry);
-        wanted_report(inquiry->wanted, found, snapshot->node_name, when);
+        wanted_report(inquiry->wanted, found, snapshot ? snapshot->node_name : "", when);
         return false;
     }
     inquiry->name = name_copy(found->names[0]);
@@ -122,9 +122,17 @@ static bool seek(struct inquiry *inquiry, uint64_t time)
 static uint64_t moment_for(const struct inquiry *inquiry, const struct roll *roll,
                            const struct incidents *incidents)
 {
-    for (size_t i = incidents->count; i-- > 0;)
-        if (names_share_group(&incidents->items[i].name, &inquiry->name))
-            return incident_moment(&incidents->items[i], inquiry->window);
+    for (size_t i = incidents->count; i-- > 0;) {
+        const struct incident *incident = &incidents->items[i];
+        /* An incident can outlast the samples of its worst second. */
+        uint64_t moment =
+            archive_nearest(feed_archive(inquiry->stream.feed),
+                            incident_moment(incident, inquiry->window), inquiry->window);
+
+        if (names_share_group(&incident->name, &inquiry->name) &&
+            incident_distance(incident, moment) < inquiry->window)
+            return moment;
+    }
     return counter_gain(inquiry->window, roll_active(roll, &inquiry->name));
 }
 

@@ -62,7 +62,7 @@ static int serve_file(const struct open_settings *settings, struct error *error)
     AUTO(serving_close) struct serving serving = {-1, -1};
     AUTO(archive_release) struct archive *archive = NULL;
     AUTO_BUFFER struct buffer token = {0};
-    unsigned char secret[SECRET_BYTES];
+    unsigned char secret[SECRET_BYTES] = {0};
     int result = archive_open_path(settings->from, &archive, error);
 
     archive_release(&archive);

@@ -80,18 +80,21 @@ struct subject {
     const char *path; /* NULL for standard output */
 };
 
-/* A timeline can show keystrokes, so a new file is its owner's alone. */
+/* A timeline can show keystrokes, so the file is its owner's alone. */
 static bool write_trace(const struct subject *subject, const struct timeline *timeline)
 {
     AUTO_BUFFER struct buffer text = {0};
     const char *path = subject->path;
     bool has_failed;
+    struct stat status;
     FILE *file;
 
     umask(S_IRWXG | S_IRWXO);
     file = path ? fopen(path, "we") : stdout;
     if (!file)
         return output_fail(path);
+    if (path && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode))
+        fchmod(fileno(file), S_IRUSR | S_IWUSR);
     render_trace_json(timeline, subject->name, subject->node, write_piece, file);
     has_failed = ferror(file);
     if (path && (fclose(file) != 0 || has_failed))
@@ -173,8 +176,8 @@ static bool trace_past(struct feed *feed, const char *wanted, const char *at, co
     if (result == 0)
         result = archive_splice(archive, incident, &splice, &error);
     if (result == 0)
-        result = archive_last_key(archive, archive_end(archive), &key, &error);
-    if (result < 0) {
+        archive_last_key(archive, archive_end(archive), &key, &error);
+    if (!incident || !key) {
         log_error("%s", error.text);
         return false;
     }

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "format/coder.h"
 
-#define MOST_SAMPLE_BYTES ((size_t)128 << 20)
+#define MOST_SAMPLE_BYTES ((size_t)64 << 20)
 #define MOST_ITEMS 200000
 #define MOST_CPUS_LISTED 65536
 

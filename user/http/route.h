@@ -38,10 +38,10 @@ struct route {
     route_function *answer;
     enum lane lane;
     bool is_public; /* it needs no token */
+    bool is_packed; /* its answer would not get smaller */
     /* Optional, and quick. Any status but 200 is the reply, which so takes no place in a queue. */
     route_function *admit;
     /* Optional, and quick. It is told of every connection that has closed. */
     void (*part)(void *context, uint64_t connection);
     const char *file; /* the answer, in place of a function; the lane is then LANE_QUICK */
-    bool is_packed;   /* its answer would not get smaller */
 };

@@ -54,7 +54,7 @@ static struct lookup find_exact(const struct snapshot *snapshot, const char *tex
         unsigned rank;
 
         if (fit.match == MATCH_NONE && holder && names_share_group(&workload->name, holder))
-            fit = (struct fit){.match = MATCH_NUMBER};
+            fit = (struct fit){.match = MATCH_SHORT};
         rank = fit.match + (fit.match != MATCH_NONE && workload->alive ? MATCH_COUNT : 0);
         if (rank < best)
             continue;

@@ -137,8 +137,8 @@ static struct fit fit_of_pod(const struct workload *workload, const char *text)
     if (strcmp(pod, container) == 0)
         return (struct fit){has_namespace || skipped == 0 ? MATCH_WHOLE : MATCH_SHORT, true};
     if (is_owner(pod, name->pod))
-        return (struct fit){.match = MATCH_FAMILY};
-    return (struct fit){begins_id(text, workload->container_id) ? MATCH_NUMBER : MATCH_NONE, true};
+        return (struct fit){.match = MATCH_SHORT};
+    return (struct fit){begins_id(text, workload->container_id) ? MATCH_SHORT : MATCH_NONE, true};
 }
 
 static enum match match_tenant(const struct tenant *tenant, const char *text)
@@ -152,8 +152,8 @@ static enum match match_tenant(const struct tenant *tenant, const char *text)
     if (strcmp(text, tenant->name) == 0 || (text[0] && strcmp(text, tenant->id) == 0))
         return MATCH_SHORT;
     if (dot && strlen(text) == (size_t)(dot - tenant->name) && text_starts_with(tenant->name, text))
-        return MATCH_FAMILY;
-    return strlen(tenant->id) >= 32 && begins_id(text, tenant->id) ? MATCH_NUMBER : MATCH_NONE;
+        return MATCH_SHORT;
+    return strlen(tenant->id) >= 32 && begins_id(text, tenant->id) ? MATCH_SHORT : MATCH_NONE;
 }
 
 static bool is_without_suffix(const char *text, const char *unit)

@@ -3,12 +3,10 @@
 
 #include "model/snapshot.h"
 
-/* Of several kinds of match, only the best counts. */
+/* A whole name outranks the others, which are listed if several fit. */
 enum match {
     MATCH_NONE,
-    MATCH_NUMBER, /* the start of an ID, or a PID */
-    MATCH_FAMILY, /* a pod's owner, or a task of any allocation */
-    MATCH_SHORT,
+    MATCH_SHORT, /* a short name, a pod's owner, the start of an ID, or a PID */
     MATCH_WHOLE,
     MATCH_COUNT,
 };

@@ -189,6 +189,7 @@ struct workload {
     char *container_id; /* of a pod's container in its latest run, or NULL */
     bool alive;         /* false while it lingers after deletion: counters only, no gauges */
     bool is_idle;       /* it, or a cgroup above it, has cpu.idle */
+    uint32_t findings;  /* over the last minute */
 
     struct times times;
     uint64_t inflicted;
@@ -205,7 +206,6 @@ struct workload {
 
     struct demand *demand;        /* NULL until it is first throttled */
     struct suggestion suggestion; /* from the last 5 minutes */
-    uint32_t findings;            /* over the last minute */
 };
 
 /* Contention that one group has caused another. */

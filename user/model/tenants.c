@@ -38,7 +38,11 @@
             SENTENCE("Submit the job with about {factor} times its " setting ".")                  \
     }
 
-static const struct manager docker = LIKE_DOCKER("docker");
+static const struct manager docker = {
+    "docker",
+    {.command = "docker update --cpus {cores} {name}",
+     .sentence = "If it was started with --cpu-quota, give --cpu-quota {quota} instead."},
+    COMMAND("docker update --cpu-shares {shares} {name}")};
 static const struct manager podman = LIKE_DOCKER("podman");
 static const struct manager nerdctl = LIKE_DOCKER("nerdctl");
 static const struct manager proxmox_container = LIKE_PROXMOX("pct");

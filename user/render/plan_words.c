@@ -34,7 +34,7 @@ const struct wording *plan_omission(const struct cluster *cluster, size_t index)
         {"pod_level_resources", "pod-level requests and resource claims"},
         {"absent_pods", "the requests of pods that have ended or are not yet scheduled"},
         {"memory_use", "memory in use, as opposed to requested"},
-        {"peaks", "peaks within the window, and load outside it"},
+        {"peaks", "briefer peaks, and load outside the window"},
         {"cpu_speed", "differences in speed and architecture between CPUs"},
     };
     const bool is_considered[COUNT_OF(omissions)] = {cluster->has_cordons, cluster->has_requests,

@@ -99,6 +99,8 @@ static struct outcome check_perf_events(const struct outcome *kprobes,
         return graded(GRADE_OK, "kernel.perf_event_paranoid allows kprobes");
     if (throttle_source->grade == GRADE_OK)
         return graded(GRADE_OK, "kernel.perf_event_paranoid is above 2, but no kprobe is needed");
+    if (throttle_source->grade == GRADE_UNCHECKED)
+        return *throttle_source;
     return *kprobes;
 }
 

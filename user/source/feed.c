@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/log.h"
@@ -102,10 +103,16 @@ static bool is_this_machine(struct feed *feed)
                            strcmp(system.release, snapshot->kernel) == 0);
 }
 
+#define FIRST_CGROUP_NAMESPACE 0xEFFFFFFB /* the kernel's PROC_CGROUP_INIT_INO */
+
 char *feed_process_cgroup(struct feed *feed, const char *text)
 {
+    struct stat namespace;
     unsigned pid;
 
+    /* In a pod, the paths in /proc start at the pod's own cgroup. */
+    if (stat("/proc/self/ns/cgroup", &namespace) == 0 && namespace.st_ino != FIRST_CGROUP_NAMESPACE)
+        return NULL;
     if (text_starts_with(text, "pid:"))
         text += strlen("pid:");
     return parse_unsigned(text, &pid) == 0 && is_this_machine(feed) ? process_cgroup(pid) : NULL;

@@ -60,7 +60,10 @@ static void go_to(struct view_stream *stream, uint64_t time, bool is_back, struc
 
 static uint64_t moment_of(const struct view_stream *stream, const struct incident *incident)
 {
-    return incident_moment(incident, MAX(stream->interval, SECOND));
+    uint64_t worst = incident_moment(incident, MAX(stream->interval, SECOND));
+    uint64_t kept = archive_nearest(feed_archive(stream->feed), worst, SECOND);
+
+    return incident_distance(incident, kept) == 0 ? kept : worst;
 }
 
 /* The nearest on one side of a moment, in the order of their worst seconds. */

@@ -139,7 +139,10 @@ function command(text, index) {
   const shown = html("pre", {}, text);
   const copy = button("Copy", () => {
     getSelection()?.selectAllChildren(shown);
-    navigator.clipboard?.writeText(text).then(() => copy.replaceChildren("Copied"));
+    navigator.clipboard?.writeText(text).then(() => {
+      getSelection()?.removeAllRanges();
+      copy.replaceChildren("Copied");
+    });
   }, `Copy command ${index}`);
   return html("div", { class: "command" }, shown, copy);
 }

@@ -48,10 +48,15 @@ function update(parent, children) {
   if (again instanceof HTMLElement) again.focus({ preventScroll: true });
 }
 
+/** @param {Place} place @returns {number | undefined} */
+function graphEnd(place) {
+  return place.until ?? (place.at && place.at + (place.span ?? USUAL_SPAN) / 2);
+}
+
 /** While it follows the present, it asks only for the points that are new. @param {Place} place @returns {Promise<Course | string>} */
 async function fetchCourse(place) {
   const span = place.span ?? USUAL_SPAN;
-  const until = place.until ?? (place.at && place.at + span / 2);
+  const until = graphEnd(place);
   const key = JSON.stringify([place.name, until, span]);
   const old = memory.graph?.key === key ? memory.graph.course : undefined;
   if (old && until && until < old.last) return old;
@@ -82,10 +87,11 @@ function showHeader(place, shown) {
   part("links").hidden = !memory.hasPresent;
 }
 
-/** @param {Place} place @param {NodeView | WorkloadView | string} view @param {Summary[]} incidents @returns {void} */
+/** @param {Place} place @param {NodeView | WorkloadView | string} view @param {Summary[] | string} incidents @returns {void} */
 function showView(place, view, incidents) {
   const isPast = Boolean(place.at) || !memory.hasPresent;
-  const listed = [html("h2", {}, "Incidents"), incidentTable(incidents.slice(0, LISTED_INCIDENTS))];
+  const listed = [html("h2", {}, "Incidents"),
+    typeof incidents === "string" ? notice(incidents) : incidentTable(incidents.slice(0, LISTED_INCIDENTS))];
   const list = typeof view !== "string" && "workloads" in view;
   update(headline, typeof view === "string" ? [notice(view)]
     : "workloads" in view ? nodeHeadline(view, isPast) : workloadHeadline(view, isPast));
@@ -118,15 +124,18 @@ async function show(place, isCurrent) {
     await showIncident(place, isCurrent);
     return false;
   }
-  /** @type {[NodeView | WorkloadView | string, Summary[] | string]} */
-  const [view, found] = await Promise.all([
-    ask("view", { name: place.name, at: place.at, filter: place.filter, reader: memory.reader }),
-    ask("incidents", { name: place.name, until: place.until })]);
+  /** @type {NodeView | WorkloadView | string} */
+  const view = await ask("view", { name: place.name, at: place.at, filter: place.filter, reader: memory.reader });
+  const chosen = typeof view === "string" ? undefined : view;
+  // The present is worth showing even if the incidents cannot be read.
+  /** @type {Summary[] | string} */
+  const found = await ask("incidents", {
+    name: chosen && "workload" in chosen ? chosen.workload.link.name : place.name, until: graphEnd(place),
+  }).catch((error) => `cannot read them: ${error.message}`);
   if (!isCurrent()) return false;
   const incidents = typeof found === "string" ? [] : found;
-  const chosen = typeof view === "string" ? undefined : view;
   showHeader(place, chosen);
-  showView(place, view, incidents);
+  showView(place, view, found);
   chart.element.hidden = typeof course === "string";
   if (typeof course !== "string") chart.show({ course, incidents, chosen: place.at ? chosen : undefined, isNode: !place.name });
   return memory.hasPresent && !place.at;
@@ -161,6 +170,8 @@ async function refresh(isTimed) {
       if (turn === memory.turn) report(error);
       again = part("login").hidden;
     }
+  } else if (!document.hidden) {
+    part("moment").querySelector("strong")?.replaceChildren("Paused while text is selected");
   }
   if (again && turn === memory.turn) memory.timer = setTimeout(() => refresh(true), REFRESH_MS);
 }

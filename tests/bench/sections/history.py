@@ -31,8 +31,8 @@ def run(node, options):
     agents["on disk"].stop()
     with sqlite3.connect(folder / "history.db") as database:
         key, steps, length = database.execute(
-            "SELECT max(bytes * (kind = 1)), sum(bytes * (kind = 2)), (max(until) - min(since)) / 1e9 "
-            "FROM entries WHERE kind < 3").fetchone()
+            "SELECT max(bytes * (kind = 1)), sum(bytes * (kind = 2)), "
+            "(max(until) - min(since)) / 1e9 FROM entries WHERE kind < 3").fetchone()
     print(f"a key sample: {key} bytes; a second: {steps / length:.0f} bytes")
     print_target("a day by the minute and an hour by the second",
                  (1440 * key + 3600 * steps / length) / MIB, 256, " MiB")

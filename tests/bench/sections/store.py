@@ -47,7 +47,8 @@ def open_moments(node, path, moments):
     answers = [timed(node, "explain", "shop/p7", "--json", "-w1", "--from", path, "--at", moment)
                for moment in moments]
     print(f"{path.stem} pods in {path.stat().st_size / 2**20:.0f} MiB")
-    print_target(f"the slowest of {len(answers)} moments", max(took for took, _ in answers), 0.5, " s")
+    print_target(f"the slowest of {len(answers)} moments", max(took for took, _ in answers), 0.5,
+                 " s")
     print_target("its incidents", timed(node, "incidents", "--from", path)[0], 0.5, " s")
     path.unlink()
     return [json.loads(text)["interval_seconds"] for _, text in answers]

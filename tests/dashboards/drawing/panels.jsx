@@ -42,7 +42,9 @@ function option(path, more) {
 }
 
 function plugin(id, component, custom) {
-  const made = new data.PanelPlugin(component).useFieldConfig({
+  const made = new data.PanelPlugin(component);
+  // biome-ignore lint/correctness/useHookAtTopLevel: it is named like a hook, and is none.
+  made.useFieldConfig({
     useCustomConfig: (builder) => {
       for (const [path, defaultValue] of Object.entries(custom)) builder.addCustomEditor(option(path, { defaultValue }));
     },

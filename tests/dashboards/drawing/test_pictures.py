@@ -7,11 +7,12 @@ import itertools
 import os
 import re
 import shlex
+import subprocess
 import threading
 import time
 from urllib.parse import urlencode
 
-from harness import at_least, contains, equal, wait_for
+from harness import BINARY, at_least, contains, equal, wait_for
 from harness.browser import Browser
 from harness.simulated import prometheus_holding
 from recorded import CALM, LIMITED, NEIGHBOR, NODE, SCRAPES, as_openmetrics, series
@@ -28,7 +29,8 @@ return Object.fromEntries([...document.querySelectorAll("section")].map((panel) 
   const content = panel.querySelector("[data-testid$='panel content']");
   return [panel.querySelector("h2").textContent, {
     text: content.innerText,
-    rows: all("[role=row]").slice(1).map((row) => [...row.children].map((cell) => cell.textContent)),
+    rows: all("[role=row]").slice(1).map(
+      (row) => [...row.children].map((cell) => cell.textContent)),
     links: all("[role=row] a").map((link) => link.getAttribute("href")),
     clipped: all("[role=grid], [role=gridcell], pre").filter(
       (each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.textContent),
@@ -67,10 +69,11 @@ def drawing(node, all_series):
 
     def draw(name, board, until, **variables):
         shown = [panel for panel in panels(BOARDS[board]) if panel["type"] != "heatmap"]
+        bottom = max(each["gridPos"]["y"] + each["gridPos"]["h"] for each in shown)
         since, to = (datetime.datetime.fromtimestamp(START + 60 * minute, datetime.timezone.utc)
                      for minute in (max(until - 60, 4), until))
         for width, theme in reversed(LOOKS):
-            browser.look(width, 38 * max(sum(map(each["gridPos"].get, "yh")) for each in shown) + 130)
+            browser.look(width, 38 * bottom + 130)
             browser.visit(f"http://127.0.0.1:{server.server_port}/?" + urlencode({
                 "board": board, "prometheus": prometheus, "theme": theme, "from": since.isoformat(),
                 "to": to.isoformat(), **{f"var-{key}": each for key, each in variables.items()}}))
@@ -103,7 +106,8 @@ def test_calm(node):
         for board, variables in (("cluster", {}), ("node", {}), ("pod", pod(CHECKOUT))):
             seen = draw("calm", board, 17, **variables)
             contains("the stalls", seen["Stalls"]["text"], "No workload stalled")
-            for title in (each["title"] for each in panels(BOARDS[board]) if each["type"] == "stat"):
+            for title in (each["title"] for each in panels(BOARDS[board])
+                          if each["type"] == "stat"):
                 equal(f"the colors of {title}", [
                     ink for ink in seen[title]["ink"] if "(36, 41, 46" not in ink], [])
             equal("rankings of nothing", [
@@ -117,6 +121,10 @@ def check_moment(seen, stretch, *words):
     text = next(panel["text"] for title, panel in seen.items() if title.startswith("Open the"))
     command = shlex.split(text.strip().splitlines()[0])
     equal("the command", command[:5], ["kubectl", "stallsplit", *words, "--at"])
+    for _, _, verb, *rest in map(shlex.split, text.strip().splitlines()):
+        known = subprocess.run([BINARY, verb, "--help"], capture_output=True, text=True).stdout
+        equal(f"options that {verb} lacks", [
+            word for word in rest if word.startswith("--") and word not in known + "--node"], [])
     equal(f"whether {command} is in {stretch}", (int(command[5]) - START) // 60 in stretch, True)
 
 
@@ -140,7 +148,7 @@ def test_incident(node):
 
 
 def crowd():
-    """200 pods: 8 copies of the recording on each of 5 nodes, of which only the first goes wrong."""
+    """200 pods: 8 copies of the recording on each of 5 nodes. Only the first goes wrong."""
     for number, copy in itertools.product(range(5), range(8)):
         for name, labels, values in series(NODE.replace("203", str(203 + number))):
             if "latency" in name or (copy and not labels.get("pod")):

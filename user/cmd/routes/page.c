@@ -164,7 +164,7 @@ static int put_view(struct question *question)
     AUTO(view_release) struct view *view = NULL;
     int result = find_view(question, &view);
 
-    if (result < 0)
+    if (result < 0 || !view)
         return result;
     put_object(&question->json, NULL);
     put_seconds(&question->json, "since", view->earlier->time);

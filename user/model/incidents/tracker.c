@@ -40,6 +40,7 @@ struct gain {
 struct suspect {
     uint64_t serial; /* of the blame */
     uint64_t held;   /* up to now; the culprit has it up to the last second at `high` */
+    uint64_t latest; /* its gain in the last second that had any */
     struct incident_culprit culprit;
 };
 
@@ -221,6 +222,12 @@ static struct gain *find_gains(struct tracker *tracker, const struct snapshot *b
     return gains;
 }
 
+/* As if it went on for a minute, or no newcomer could displace what has added up for long. */
+static uint64_t claim_of(uint64_t held, uint64_t latest)
+{
+    return held + MINUTE_SLOTS * latest;
+}
+
 /* NULL if it is too small to take another's place. */
 static struct suspect *suspect_for(struct episode *episode, const struct snapshot *snapshot,
                                    const struct blame *blame, uint64_t gain)
@@ -232,10 +239,11 @@ static struct suspect *suspect_for(struct episode *episode, const struct snapsho
     for (struct suspect *suspect = episode->suspects; suspect < end; suspect++) {
         if (suspect->serial == blame->serial)
             return suspect;
-        if (suspect->held < least->held)
+        if (claim_of(suspect->held, suspect->latest) < claim_of(least->held, least->latest))
             least = suspect;
     }
-    if (episode->suspect_count == KEPT_CULPRITS && least->held >= gain)
+    if (episode->suspect_count == KEPT_CULPRITS &&
+        claim_of(least->held, least->latest) >= claim_of(0, gain))
         return NULL;
     for (struct suspect *suspect = episode->suspects; suspect < end; suspect++) {
         if (name_compare(&suspect->culprit.name, name) == 0) {
@@ -270,8 +278,10 @@ static void add_blames(struct episode *episode, const struct snapshot *snapshot,
         if (next < old->blame_count && old->blames[next].serial == blame->serial)
             gain = counter_gain(old->blames[next].total, gain);
         suspect = gain > 0 ? suspect_for(episode, snapshot, blame, gain) : NULL;
-        if (suspect)
+        if (suspect) {
             suspect->held += gain;
+            suspect->latest = gain;
+        }
     }
 }
 

@@ -40,7 +40,11 @@ void plan_find_peaks(struct plan *plan)
         for (const struct move *move = from->moves; move < from->moves + from->move_count; move++)
             for (size_t step = 0; step < steps; step++)
                 added[(size_t)(move->to - plan->nodes) * steps + step] +=
-                    moved_demand(from->node, move, step);
+                    moved_demand(from->node, move, step) +
+                    /* What ran before a rollout has no move where the new pods' means cover it. */
+                    (move == from->moves && from->node->short_lived_demand <= 0
+                         ? moved_demand(from->node, &(struct move){0}, step)
+                         : 0);
     for (size_t i = 0; i < plan->node_count; i++) {
         struct planned_node *planned = &plan->nodes[i];
 

@@ -31,6 +31,8 @@
  */
 #define SUDDEN_SECONDS 0.05F
 #define SUDDEN_SHARE 0.125F
+/* Its last minute holds no more than so many seconds like this one, earlier bursts included. */
+#define SUDDEN_SPAN 12
 #define SUDDEN_LIFE (10 * SECOND)
 /* For views that compare two snapshots. */
 #define IDLE_LIFE (10 * MINUTE)
@@ -180,7 +182,7 @@ static void age_culprit(struct culprit *culprit, const struct step *step, uint64
 /* `all` is the victim's time in this reading. */
 static bool is_sudden(const struct culprit *culprit, uint64_t all)
 {
-    return culprit->recent >= SUDDEN_SECONDS && 2 * culprit->recent >= culprit->score &&
+    return culprit->recent >= SUDDEN_SECONDS && SUDDEN_SPAN * culprit->recent >= culprit->score &&
            (float)culprit->fresh > SUDDEN_SHARE * (float)all;
 }
 

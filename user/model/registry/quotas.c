@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "model/rates.h"
 #include "model/registry/records.h"
 
@@ -145,6 +146,16 @@ static bool repeats_pod_limit(const struct registry *registry, const struct memb
            !follows_containers(member, cores);
 }
 
+/* crun and libvirt leave systemd's scope alone, and put its tenant and its limit one level down. */
+static bool is_tenants_own(const struct cgroup *cgroup, const struct member *member)
+{
+    const char *name = strrchr(cgroup->path, '/');
+
+    return cgroup->is_own || (name && text_starts_with(cgroup->path, member->own->path) &&
+                              (size_t)(name - cgroup->path) == strlen(member->own->path) &&
+                              (strcmp(name, "/container") == 0 || strcmp(name, "/libvirt") == 0));
+}
+
 struct limit quotas_limit(const struct registry *registry, const struct member *member,
                           const struct cgroup **holder)
 {
@@ -163,12 +174,12 @@ struct limit quotas_limit(const struct registry *registry, const struct member *
         .cores = quota_cores(biting->settings.quota),
         .period = biting->settings.quota.period,
         .burst = biting->settings.burst,
-        .is_inner = biting->member == member && !biting->is_own,
+        .is_inner = biting->member == member && !is_tenants_own(biting, member),
     };
     if (limit.owner == LIMIT_POD && follows_containers(member, limit.cores)) {
         limit.owner = LIMIT_OWN;
         limit.cores = fmin(limit.cores, quota_cores(member->own->settings.quota));
-    } else if (biting == member->own && repeats_pod_limit(registry, member)) {
+    } else if (biting->member == member && !limit.is_inner && repeats_pod_limit(registry, member)) {
         limit.owner = LIMIT_POD;
     }
     /* Two levels that differ only by rounding take turns to bite, and that is no new limit. */

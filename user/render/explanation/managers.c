@@ -121,6 +121,11 @@ static bool say_managers_way(struct prose *prose, const char *path, const struct
         say(prose, " %s", way->command ? "This sets it, without a restart:" : text);
     if (text && way->command)
         put_command(prose, text);
+    if (text && way->command && way->sentence) {
+        AUTO_FREE char *aside = fill_in(way->sentence, &tenant, setting);
+
+        say(prose, "%s", aside ? aside : "");
+    }
     return text;
 }
 

@@ -19,6 +19,8 @@
 #define MARGIN (5 * SECOND)
 /* A chain has 60. */
 #define MOST_IN_CHAIN 128
+/* Of CPU time for one of them. A few bytes can stand for a large sample. */
+#define LONGEST_DECODING (2 * SECOND)
 #define LONGEST_NOTE 400
 
 /* A place in a chain, which can only be read from its key onwards. */
@@ -202,6 +204,11 @@ const char *archive_why_short(const struct archive *archive)
     return archive_note(archive, archive_note(archive, NOTE_UNREAD) ? NOTE_UNREAD : NOTE_SHORT);
 }
 
+uint64_t archive_nearest(const struct archive *archive, uint64_t time, uint64_t window)
+{
+    return MAX(MIN(time, counter_gain(window, archive->until)), archive->since);
+}
+
 int fail_damaged(const struct entry *entry, const char *detail, struct error *error)
 {
     char time[LOCAL_TIME_SIZE];
@@ -257,6 +264,7 @@ static int read_next(struct archive *archive, const struct entry *key, struct er
 static int move_cursor(struct archive *archive, const struct entry *key, uint64_t time,
                        struct error *error)
 {
+    uint64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + LONGEST_DECODING;
     struct cursor *cursor = &archive->cursor;
     int result = 0;
 
@@ -270,6 +278,8 @@ static int move_cursor(struct archive *archive, const struct entry *key, uint64_
            cursor->next->time <= time) {
         snapshot_unref(cursor->current);
         cursor->current = TAKE(cursor->next);
+        if (clock_ns(CLOCK_THREAD_CPUTIME_ID) > deadline)
+            result = fail_damaged(key, "its samples are larger than an agent's", error);
     }
     if (result < 0)
         cursor_free(cursor);

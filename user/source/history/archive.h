@@ -26,6 +26,8 @@ int archive_select(struct archive *archive, const struct history_query *query,
 int archive_extent(struct archive *archive, uint64_t *since, uint64_t *until, struct error *error);
 /* What the source has said so far, or NULL. */
 const char *archive_note(const struct archive *archive, enum note note);
+/* The start of the window nearest to that one which is within the samples. */
+uint64_t archive_nearest(const struct archive *archive, uint64_t time, uint64_t window);
 /* Why it has no older history, or NULL. */
 const char *archive_why_short(const struct archive *archive);
 

@@ -15,7 +15,7 @@
 #define CHAIN_LENGTH (60 * SECOND)
 #define MOST_ENTRY_BYTES ((size_t)64 << 20)
 /* Of what one request for /api/v1/history may ask. */
-#define MOST_REPLY_BYTES ((size_t)24 << 20)
+#define MOST_REPLY_BYTES ((size_t)12 << 20)
 #define LONGEST_SAMPLE_QUERY (86400 * SECOND)
 #define END_OF_TIME ((uint64_t)INT64_MAX - 86400 * SECOND)
 

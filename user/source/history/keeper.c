@@ -36,6 +36,7 @@ struct keeper {
     struct buffer steps;
     unsigned unwritten;
     bool is_capped;
+    bool has_stepped; /* the wall clock: the folder may then have samples amid the memory's */
     uint64_t incidents;
 
     pthread_mutex_t status_lock;
@@ -214,6 +215,7 @@ struct bad_second keeper_add_sample(void *keeper, struct snapshot *snapshot)
 
     pthread_mutex_lock(&self->lock);
     has_stepped = self->last && has_clock_stepped(self->last, snapshot);
+    self->has_stepped |= has_stepped;
     is_key = needs_key(self, snapshot);
     if (is_key)
         add_key(self, snapshot);
@@ -309,6 +311,7 @@ int keeper_select(void *keeper, const struct history_query *query, entry_handler
     pthread_mutex_lock(&self->lock);
     settle(self);
     is_all_recent = store_extent(self->memory, &since, &until) && query->since >= since &&
+                    query->until <= until + CHAIN_LENGTH && !self->has_stepped &&
                     !(query->parts & ~(PART_SAMPLES | PART(ENTRY_LOOK)));
     is_capped = self->is_capped;
     result = store_select(self->memory, query, entries_take, &recent, error);

@@ -92,7 +92,8 @@ int archive_incidents(struct archive *archive, uint64_t since, uint64_t until, b
             continue;
         incident = APPEND(found.items, found.count);
         result = read_incident(&unpacking, &unpacking.entries.items[i], incident, error);
-        incident->is_ongoing = incident->until + ONGOING > archive_end(archive);
+        incident->is_ongoing = incident->until + ONGOING > archive_end(archive) &&
+                               incident->until < archive_end(archive) + ONGOING;
     }
     if (result < 0)
         return result;
@@ -124,7 +125,7 @@ int archive_splice(struct archive *archive, const struct incident *incident, str
         result = read_report(&unpacking, entry, &report, error);
     if (result < 0)
         return result;
-    return report->timeline && splice_add(splice, report->timeline)
+    return report && report->timeline && splice_add(splice, report->timeline)
                ? 0
                : fail_damaged(entry, "it has no timeline of a usual size", error);
 }
@@ -249,6 +250,10 @@ int archive_roll(struct archive *archive, const struct incidents *incidents, str
 
         enrol(&rolling, &(struct workload){.name = incident->name, .uid = incident->uid},
               incident->until);
+        /* One that was alive when its agent stopped has no ending. */
+        for (size_t k = 0; k < incident->culprit_count; k++)
+            enrol(&rolling, &(struct workload){.name = incident->culprits[k].name, .uid = ""},
+                  incident->until);
     }
     return result;
 }

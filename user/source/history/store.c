@@ -64,8 +64,7 @@ sqlite3_stmt *store_prepare(const struct store *store, const char *sql, const ui
     sqlite3_stmt *statement = NULL;
 
     sqlite3_prepare_v2(store->database, sql, -1, &statement, NULL);
-    count = MIN(count, (size_t)sqlite3_bind_parameter_count(statement));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && (int)i < sqlite3_bind_parameter_count(statement); i++)
         sqlite3_bind_int64(statement, (int)i + 1, (sqlite3_int64)MIN(numbers[i], INT64_MAX));
     return statement;
 }

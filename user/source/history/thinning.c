@@ -70,16 +70,22 @@ uint64_t store_second_key(struct store *store)
     return uptime;
 }
 
-/* Each group's newest incident goes before any group's second, so no pod can push the others out.
+/*
+ * The last day's come first. Among those, each group's newest incident goes before any group's
+ * second, so no pod can push the others out. Timelines come last, but for a few of the newest.
  */
 int store_trim_incidents(struct store *store, size_t most_bytes, struct error *error)
 {
     static const char *const deletions[] = {
-        "WITH ranked AS (SELECT run, subject, number, until, row_number() OVER (PARTITION BY run, "
-        "subject ORDER BY number DESC) AS turn FROM entries INDEXED BY by_time WHERE kind = 4), "
-        "summed AS (SELECT e.id, sum(e.bytes + " ENTRY_OVERHEAD ") OVER (ORDER BY e.kind = 6, "
-        "turn, ranked.until DESC, subject) AS total FROM ranked CROSS JOIN entries e "
-        "USING (run, subject, number) WHERE e.kind IN (4, 5, 6)) "
+        "WITH ranked AS (SELECT run, subject, number, until, "
+        "row_number() OVER (PARTITION BY run, subject ORDER BY number DESC) AS turn, "
+        "row_number() OVER (ORDER BY until DESC) AS recency, "
+        "until < max(until) OVER () - 86400e9 AS is_old "
+        "FROM entries INDEXED BY by_time WHERE kind = 4), "
+        "summed AS (SELECT e.id, sum(e.bytes + " ENTRY_OVERHEAD ") OVER (ORDER BY is_old, "
+        "e.kind = 6 AND (recency > 4 OR e.bytes > ?1 / 16), turn, ranked.until DESC, subject) "
+        "AS total FROM ranked CROSS JOIN entries e USING (run, subject, number) "
+        "WHERE e.kind IN (4, 5, 6)) "
         "DELETE FROM entries WHERE id IN (SELECT id FROM summed WHERE total > ?1 * 3 / 4)",
         "DELETE FROM entries WHERE id IN (SELECT id FROM (SELECT id, sum(bytes + " ENTRY_OVERHEAD
         ") OVER (ORDER BY id DESC) AS total FROM entries INDEXED BY by_time WHERE kind = 7) "

@@ -10,6 +10,7 @@ struct walk {
     void *context;
     uint64_t due;
     uint64_t run;
+    uint64_t last;
 };
 
 /* Keys come in order from the file, and then from the memory, which repeats the last of them. */
@@ -27,6 +28,7 @@ static int take_key(void *context, struct entry *entry, struct error *error)
         return result;
     walk->due = entry->since + walk->step - CHAIN_LENGTH / 2;
     walk->run = entry->run;
+    walk->last = entry->since;
     walk->handle(walk->context, sample);
     return 0;
 }
@@ -37,10 +39,18 @@ int archive_walk(struct archive *archive, uint64_t since, uint64_t until, uint64
     AUTO(neighbors_free) struct neighbors found = {0};
     uint64_t last = 0;
 
-    if (step >= CHAIN_LENGTH)
-        return archive_select(archive,
-                              &(struct history_query){since, until, .parts = PART(ENTRY_KEY)},
-                              take_key, &(struct walk){step, handle, .context = context}, error);
+    if (step >= CHAIN_LENGTH) {
+        struct walk walk = {step, handle, .context = context};
+        int result =
+            archive_select(archive, &(struct history_query){since, until, .parts = PART(ENTRY_KEY)},
+                           take_key, &walk, error);
+
+        if (result < 0)
+            return result;
+        /* The minute under way has no key at its end. */
+        last = walk.last;
+        since = until;
+    }
     for (uint64_t time = since; time < until + step;) {
         int result = archive_seek(archive, time + SECOND / 2, &found, error);
 
