@@ -84,6 +84,8 @@ class Demo:
     def perform(self) -> None:
         print(f"Meanwhile, the agent's page is at {self.url}/\n")
         print("1. checkout, a service that uses a fifth of a CPU, is healthy.")
+        # The advice goes by what the agent saw of it before the trouble.
+        time.sleep(4)
         self.watch()
         print("2. It gets a CPU limit that is too low.")
         self.stage.set_limit("checkout", 0.12)

@@ -2,6 +2,7 @@
 import time
 
 from harness import LEEWAY, TOLERANCE, at_least, at_most, equal, near, note, wait_for
+from harness.metrics import Page
 from scenarios import SOME_CONTENTION, await_standstill, check_spinners, container, start_rival
 
 # Among several rivals blame is an estimate: 5 points over 2 s, where the leeway is the usual 0.03.
@@ -145,11 +146,17 @@ def test_an_entrant_starts_at_zero_and_the_rest_is_other(node):
     near("the unlisted", window.rate("blame_seconds_total", victim.pod.labels,
                                      culprit_cgroup="_other"), 50 / 1950, LEEWAY)
 
+    def as_scraper():
+        return Page(agent.get("/metrics", {"X-Prometheus-Scrape-Timeout-Seconds": "10"}).body)
+
+    as_scraper()
     entrant = start_rival(node, "entrant", 10000)
-    (_, first), = wait_for("the entrant", lambda: agent.scrape().select(
+    (_, first), = wait_for("the entrant", lambda: as_scraper().select(
         "blame_seconds_total", pair(victim, entrant)))
     equal("its first value", first, 0)
-    equal("the list", listed_pods(agent.scrape(), victim), five - {"rival-4"} | {"entrant"})
+    # The one that it displaced stays until the scraper has its last value.
+    wait_for("the list", lambda: listed_pods(as_scraper(), victim)
+             == five - {"rival-4"} | {"entrant"})
 
 
 def test_a_brief_job_is_blamed_under_the_name_that_it_gets_later(node):

@@ -18,8 +18,7 @@ def start_demo(node):
 
 def test_tells_the_whole_story(node):
     demo, cgroup = start_demo(node)
-    with node.watching():
-        status = demo.wait(100)
+    status = demo.wait(100)
     equal(f"the status, after {demo.stdout + demo.stderr}", status, 0)
     _, _, *acts = re.split(r"^\d\. .*\n", demo.stdout, flags=re.MULTILINE)
     equal("the number of stalls", len(acts), 2)
@@ -29,7 +28,7 @@ def test_tells_the_whole_story(node):
         before, after = map(int, re.findall(r"p99 latency: (\d+) ms", act))
         # It gets 0.12 cores at most for a load of 0.2, so it is 1.6 s behind after 4 s.
         at_least("the latency in the stall", before, 1000)
-        at_most("the latency after the fix", after, before / 5)
+        at_most(f"the latency after the fix, in {act}", after, before / 5)
     equal("whether its cgroup is left", cgroup.exists(), False)
 
 

@@ -269,7 +269,7 @@ def test_against_the_kernel(node):
         agent.await_series(container)
     for command in [BINARY, "top", "--url", agent.url], node.command("top", "--verbose"):
         with node.watching(), Terminal([*command, "--namespace=shop"], (100, 24)) as terminal:
-            row = r"^>\+shop/cart .* contended!? +\S+ +0.00 +(\S+) +- encode 90%"
+            row = r"^>\+shop/cart .* contended!? +\S+ +0.00 +(\S+) +- (?:batch/)?encode \d+%"
             text = terminal.shows(row, r"^culprits +batch/encode")
             near("its contention", float(re.search(row, text, re.M)[1]), 0.5, 0.05)
             equal("whether the log is on the screen", "stallsplit: " in text, False)

@@ -169,7 +169,7 @@ def test_a_refusal_leaves_an_older_file(node):
     older.write_text("older")
     for name, flags, part in (
             ("test/app", [], "run it with --traces local"),
-            ("test/absent", [], "no pod or cgroup"),
+            ("test/absent", ["--window=1"], "no pod or cgroup"),
             ("test/app", ["--output", str(node.folder)], "Is a directory"),
             ("test/app", ["--output", str(node.folder / "absent/a")], "No such file")):
         refused = start_trace(node, agent, name, "--window=60", *flags)

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/table.h"
+#include "model/incidents/suspects.h"
 #include "model/rates.h"
 #include "model/severity.h"
 #include "model/threads/splice.h"
@@ -24,9 +25,6 @@
 #define CLOSE_WATCH (10 * SECOND)
 #define WORSE 1.25
 #define MINUTE_SLOTS 60
-#define KEPT_CULPRITS 16
-#define LISTED_CULPRITS 5
-#define LEAST_CULPRIT_SHARE 0.01
 #define ACTIVE_FROM MILLISECOND
 #define LEAST_LEAD_IN (50 * MILLISECOND)
 
@@ -37,18 +35,10 @@ struct gain {
     const char *uid;
 };
 
-struct suspect {
-    uint64_t serial; /* of the blame */
-    uint64_t held;   /* up to now; the culprit has it up to the last second at `high` */
-    uint64_t latest; /* its gain in the last second that had any */
-    struct incident_culprit culprit;
-};
-
 struct episode {
     struct incident incident; /* without culprits, but while a handler has it */
     struct times times;       /* up to now */
-    struct suspect suspects[KEPT_CULPRITS];
-    size_t suspect_count;
+    struct suspects suspects;
     uint64_t last_high; /* on `uptime` */
     uint64_t calm;      /* that ends it */
 
@@ -86,16 +76,9 @@ struct tracker *tracker_new(const struct tracker_handlers *handlers)
     return tracker;
 }
 
-static void free_suspect(struct suspect *suspect)
-{
-    name_free(&suspect->culprit.name);
-    group_settings_free(&suspect->culprit.settings);
-}
-
 static void forget_episode(struct tracker *tracker, struct episode *episode)
 {
-    for (size_t i = 0; i < episode->suspect_count; i++)
-        free_suspect(&episode->suspects[i]);
+    suspects_free(&episode->suspects);
     incident_free(&episode->incident);
     table_remove(&tracker->episodes, episode);
 }
@@ -114,33 +97,19 @@ void tracker_free(struct tracker *tracker)
     free(tracker);
 }
 
-static int compare_culprits(const void *first, const void *second)
-{
-    const struct incident_culprit *a = first;
-    const struct incident_culprit *b = second;
-
-    return (a->held < b->held) - (a->held > b->held);
-}
-
 /* The result borrows from the episode and from `culprits`. */
 static struct incident summary_of(const struct episode *episode,
-                                  struct incident_culprit culprits[static KEPT_CULPRITS])
+                                  struct incident_culprit culprits[static MOST_SUSPECTS])
 {
     struct incident incident = episode->incident;
-    size_t count = episode->suspect_count;
 
-    for (size_t i = 0; i < count; i++)
-        culprits[i] = episode->suspects[i].culprit;
-    qsort(culprits, count, sizeof(*culprits), compare_culprits);
-    incident.culprits = culprits;
-    for (size_t i = 0; i < MIN(count, LISTED_CULPRITS); i++)
-        incident.culprit_count += incident_share(&incident, &culprits[i]) >= LEAST_CULPRIT_SHARE;
+    suspects_list(&episode->suspects, &incident, culprits);
     return incident;
 }
 
 static void report(const struct tracker *tracker, struct episode *episode)
 {
-    struct incident_culprit culprits[KEPT_CULPRITS];
+    struct incident_culprit culprits[MOST_SUSPECTS];
     struct incident incident;
 
     if (!episode->has_changed && !episode->has_new_threads)
@@ -222,69 +191,6 @@ static struct gain *find_gains(struct tracker *tracker, const struct snapshot *b
     return gains;
 }
 
-/* As if it went on for a minute, or no newcomer could displace what has added up for long. */
-static uint64_t claim_of(uint64_t held, uint64_t latest)
-{
-    return held + MINUTE_SLOTS * latest;
-}
-
-/* NULL if it is too small to take another's place. */
-static struct suspect *suspect_for(struct episode *episode, const struct snapshot *snapshot,
-                                   const struct blame *blame, uint64_t gain)
-{
-    const struct name *name = &snapshot->culprits[blame->culprit];
-    struct suspect *end = episode->suspects + episode->suspect_count;
-    struct suspect *least = episode->suspects;
-
-    for (struct suspect *suspect = episode->suspects; suspect < end; suspect++) {
-        if (suspect->serial == blame->serial)
-            return suspect;
-        if (claim_of(suspect->held, suspect->latest) < claim_of(least->held, least->latest))
-            least = suspect;
-    }
-    if (episode->suspect_count == KEPT_CULPRITS &&
-        claim_of(least->held, least->latest) >= claim_of(0, gain))
-        return NULL;
-    for (struct suspect *suspect = episode->suspects; suspect < end; suspect++) {
-        if (name_compare(&suspect->culprit.name, name) == 0) {
-            suspect->serial = blame->serial;
-            return suspect;
-        }
-    }
-    if (episode->suspect_count == KEPT_CULPRITS)
-        free_suspect(least);
-    else
-        least = &episode->suspects[episode->suspect_count++];
-    *least = (struct suspect){.serial = blame->serial, .culprit.name = name_copy(name)};
-    for (size_t i = 0; i < snapshot->group_count; i++)
-        if (name_compare(&snapshot->groups[i].name, name) == 0)
-            least->culprit.settings = group_settings_of(snapshot, i);
-    return least;
-}
-
-/* An agent's blames are in order of serial. */
-static void add_blames(struct episode *episode, const struct snapshot *snapshot,
-                       const struct group *old, const struct group *now)
-{
-    size_t next = 0;
-
-    for (size_t i = 0; i < now->blame_count; i++) {
-        const struct blame *blame = &now->blames[i];
-        uint64_t gain = blame->total;
-        struct suspect *suspect;
-
-        while (next < old->blame_count && old->blames[next].serial < blame->serial)
-            next++;
-        if (next < old->blame_count && old->blames[next].serial == blame->serial)
-            gain = counter_gain(old->blames[next].total, gain);
-        suspect = gain > 0 ? suspect_for(episode, snapshot, blame, gain) : NULL;
-        if (suspect) {
-            suspect->held += gain;
-            suspect->latest = gain;
-        }
-    }
-}
-
 static int longest_wait(const struct group *old, const struct group *now)
 {
     int bucket = WAIT_BUCKETS - 1;
@@ -338,8 +244,7 @@ static struct group_trouble extend(struct episode *episode, const struct snapsho
     incident->until = MAX(incident->since, after->time);
     incident->high += after->uptime - before->uptime;
     incident->times = episode->times;
-    for (size_t i = 0; i < episode->suspect_count; i++)
-        episode->suspects[i].culprit.held = episode->suspects[i].held;
+    suspects_confirm(&episode->suspects);
     return wish;
 }
 
@@ -386,7 +291,7 @@ static void add_lead_in(const struct tracker *tracker, struct episode *episode,
             old = &earlier->groups[i];
     episode->incident.since = earlier->time;
     episode->times = *times;
-    add_blames(episode, before, old, group);
+    suspects_add(&episode->suspects, before, old, group);
 }
 
 static void close_calm_episodes(struct tracker *tracker, uint64_t now)
@@ -424,7 +329,7 @@ static void step_group(struct tracker *tracker, const struct snapshot *before,
     if (opens)
         add_lead_in(tracker, episode, before, old);
     times_add(&episode->times, &gain->times);
-    add_blames(episode, after, old, now);
+    suspects_add(&episode->suspects, after, old, now);
     follow_minute(episode, lost, after->time);
     if (!gain->is_high)
         return;
@@ -432,7 +337,7 @@ static void step_group(struct tracker *tracker, const struct snapshot *before,
     if (wish.is_urgent || wish.is_unseen || wish.wants_timeline)
         *APPEND(wishes->groups, wishes->count) = wish;
     if (opens) {
-        struct incident_culprit culprits[KEPT_CULPRITS];
+        struct incident_culprit culprits[MOST_SUSPECTS];
         struct incident incident = summary_of(episode, culprits);
 
         tracker->handlers.open(tracker->handlers.context, &incident);

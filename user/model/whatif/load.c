@@ -140,7 +140,9 @@ static void fit_jobs(struct load *load, const struct demand *demand)
     if (usual > 0 && fmax(load->jobs.size, per_sleep) >=
                          fmin(DISTINCT_OF_BURST * usual, DISTINCT_OF_QUOTA * quota)) {
         load->shape = SHAPE_BURSTS;
-        load->jobs.size = fmin(fmax(usual, per_sleep), LARGEST_JOB);
+        /* The window can end within a burst, whose work then has no sleep to go with it. */
+        load->jobs.size =
+            fmin(fmax(usual, per_sleep * usage->sleeps / (usage->sleeps + 1)), LARGEST_JOB);
         load->jobs.is_regular = true;
     } else if (usage->calm.clump > 0) {
         /* A few dozen periods give the size only roughly, so a calm that agrees has its say. */

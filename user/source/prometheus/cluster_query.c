@@ -10,7 +10,7 @@
 /* A peak is a mean over the longest of these: a minute, a part of the window, and a few scrapes. */
 #define SHORTEST_STEP 60
 #define MOST_STEPS 288
-#define SCRAPES_PER_STEP 2.5
+#define SCRAPES_PER_STEP 3
 
 struct session {
     const struct cluster_query *query;
@@ -210,15 +210,19 @@ int cluster_read_courses(struct session *session, const struct plan *plan, struc
 {
     struct cluster *cluster = session->reading.cluster;
     double window = to_seconds(session->query->window);
-    double step = fmax(SHORTEST_STEP, window / MOST_STEPS);
+    double scrape = 0;
+    double step;
     int result;
 
     for (size_t i = 0; i < plan->node_count; i++)
         if (plan->nodes[i].node->gap == OBSTACLE_NONE && plan->nodes[i].node->samples > 0)
-            step = fmax(step, SCRAPES_PER_STEP * window * node_coverage(plan->nodes[i].node) /
-                                  plan->nodes[i].node->samples);
+            scrape = fmax(scrape, window * node_coverage(plan->nodes[i].node) /
+                                      plan->nodes[i].node->samples);
+    /* VictoriaMetrics' increase() covers whole scrapes, so a step must too. Intervals are round. */
+    scrape = scrape > 7.5 ? 5 * round(scrape / 5) : fmax(round(scrape), 1);
+    step = scrape * fmax(SCRAPES_PER_STEP, ceil(fmax(SHORTEST_STEP, window / MOST_STEPS) / scrape));
     cluster->step_count = (size_t)fmax(floor(window / step), 1);
-    session->window = session->query->window / cluster->step_count / MILLISECOND * MILLISECOND;
+    session->window = step < window ? (uint64_t)step * SECOND : session->query->window;
     cluster->step_seconds = to_seconds(session->window);
     session->reading.end = session->promql.time;
     result = read_courses(session, node_course_rows, error);
