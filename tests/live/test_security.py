@@ -84,7 +84,8 @@ def test_tls_and_token_with_rotation(node):
     for text, statuses in (("", [401, 401]), ("second\n", [401, 200])):
         token.write_text(text)
         equal(f"with {text!r} in the token file",
-              [status_over_tls(port, old[0], "/", each) for each in ("first", "second")], statuses)
+              [status_over_tls(port, old[0], "/metrics", each) for each in ("first", "second")],
+              statuses)
 
     descriptors = Path(f"/proc/{server.pid}/fd")
     before = len(os.listdir(descriptors))

@@ -22,6 +22,7 @@
 /* Random arrivals clump too. Bursts are distinct if they take jobs of such a size to explain. */
 #define DISTINCT_OF_BURST 0.4
 #define DISTINCT_OF_QUOTA 0.8
+#define USUAL_ERROR 1.12 /* of the usual burst, which comes from buckets */
 #define REGULAR 0.12
 #define SEVERAL_THREADS 0.1 /* waiting behind its own, to running */
 #define USUAL_SLEEPS_PER_JOB 2
@@ -139,10 +140,11 @@ static void fit_jobs(struct load *load, const struct demand *demand)
     load->jobs.size = size_by_periods(load, load->jobs.size);
     if (usual > 0 && fmax(load->jobs.size, per_sleep) >=
                          fmin(DISTINCT_OF_BURST * usual, DISTINCT_OF_QUOTA * quota)) {
-        load->shape = SHAPE_BURSTS;
         /* The window can end within a burst, whose work then has no sleep to go with it. */
-        load->jobs.size =
-            fmin(fmax(usual, per_sleep * usage->sleeps / (usage->sleeps + 1)), LARGEST_JOB);
+        double most = fmax(usual * USUAL_ERROR, per_sleep * usage->sleeps / (usage->sleeps + 1));
+
+        load->shape = SHAPE_BURSTS;
+        load->jobs.size = fmin(fmax(usual, fmin(per_sleep, most)), LARGEST_JOB);
         load->jobs.is_regular = true;
     } else if (usage->calm.clump > 0) {
         /* A few dozen periods give the size only roughly, so a calm that agrees has its say. */
