@@ -10,4 +10,4 @@ test-packages: packages-test-packages
 	$(MAKE) -C "$$folder/clone" BUILD=build install PREFIX="$$folder/prefix" >/dev/null && \
 	rm -rf "$$folder/clone" && \
 	INSTALLED_PREFIX="$$folder/prefix" DEB=$(abspath $(DEB)) DIST=$(abspath $(DIST)) \
-		$(RUN_TESTS) --folder tests/packages $(ONLY)
+		LIVE_SLOWNESS=$${LIVE_SLOWNESS:-3} $(RUN_TESTS) --folder tests/packages $(ONLY)

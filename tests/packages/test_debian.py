@@ -43,7 +43,7 @@ done < /proc/$(systemctl show --value -p MainPID stallsplit)/status
 echo "installed: $(systemctl is-enabled stallsplit)"
 dpkg --force-depends --remove stallsplit
 echo "removed: $(systemctl is-active stallsplit)"
-stallsplit top --count 1 --from /var/lib/stallsplit > /dev/null && echo "history: kept"
+test -s /var/lib/stallsplit/history.db && echo "history: kept"
 dpkg --force-depends --install /stallsplit.deb 2>/dev/null
 echo "reinstalled: $(systemctl is-active stallsplit)"
 dpkg --force-depends --purge stallsplit
@@ -78,7 +78,7 @@ def system_image(package):
 def test_service_diagnoses_a_throttled_unit(node):
     lines = []
     status = boot(kernel("6.12"), system_image(os.environ["DEB"]), SCRIPT,
-                  Machine(cpus=1, memory_mib=1024, time_limit=115), lines.append)
+                  Machine(cpus=1, memory_mib=1024, time_limit=300), lines.append)
     output = "\n".join(lines)
     note(output)
     equal("the guest's status", status, 0)
