@@ -114,7 +114,8 @@ def test_a_pod_whose_work_is_in_its_sandbox(node):
 def test_a_quota_where_crun_and_libvirt_put_it(node):
     agent = node.agent()
     for name, tenant, level, command in (
-            ("cart", node.pod("shop", "cart", layout="crio").container(), "container", "kubectl -n"),
+            ("cart", node.pod("shop", "cart", layout="crio").container(), "container",
+             "kubectl -n"),
             ("web", node.top.child(r"machine.slice/machine-qemu\x2d1\x2dweb.scope"), "libvirt",
              "virsh schedinfo 1")):
         inner = tenant.child(level)

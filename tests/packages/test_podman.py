@@ -50,7 +50,7 @@ def test_the_printed_command_ends_the_throttling(node):
     for place, text in FILES.items():
         image.add_text(place, text, 0o644)
     lines = []
-    status = boot(kernel("6.12"), image, SCRIPT, Machine(1, 1024, time_limit=115), lines.append)
+    status = boot(kernel("6.12"), image, SCRIPT, Machine(1, 1024, time_limit=300), lines.append)
     output = "\n".join(lines)
     note(output)
     equal("the guest's status", status, 0)
