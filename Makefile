@@ -49,6 +49,7 @@ $(BUILD)/user/%.o: user/%.c
 	$(call step,CC)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+$(patsubst %.c,$(BUILD)/%.o,$(shell grep -l STALLSPLIT_VERSION $(SOURCES))): Makefile
 $(BUILD)/user/web/files.o $(BUILD)/sanitized/user/web/files.o: $(wildcard user/web/*.*)
 
 # Other .mk files add to these two by giving them prerequisites, such as `install: install-manual`.
