@@ -96,7 +96,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             limits:
-              memory: 192Mi
+              memory: 256Mi
             requests:
               cpu: 50m
               memory: 64Mi

@@ -62,7 +62,7 @@ resources:
     cpu: 50m
     memory: 64Mi
   limits:
-    memory: 192Mi
+    memory: 256Mi
 
 # Linux 5.10 needs SYS_RESOURCE, unless the container runtime lifts RLIMIT_MEMLOCK.
 extraCapabilities: []
