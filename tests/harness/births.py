@@ -41,8 +41,10 @@ def check_births(node: Node, intervals: Sequence[int]) -> None:
             return sum(server.query(f"increase(stallsplit_{selector}{span})"))
 
         def gain(selector: str, server: Prometheus = server) -> float:
-            return sum(float(row["values"][-1][1]) - float(row["values"][0][1]) for row in
-                       server.ask("query", query=f"stallsplit_{selector}[1h]")["result"])
+            rows = server.ask("query", query=f"stallsplit_{selector}[1h]")["result"]
+            # VictoriaMetrics shows the mark at a series' end, as NaN.
+            courses = ([float(text) for _, text in row["values"] if text != "NaN"] for row in rows)
+            return sum(values[-1] - values[0] for values in courses if values)
 
         for name, seconds in used.items():
             blame = f'blame_seconds_total{{pod="cart",culprit_pod="{name}"}}'
