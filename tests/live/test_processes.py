@@ -1,11 +1,14 @@
 """explain names processes and threads, on load whose figures are known by arithmetic."""
+import http.server
 import json
 import re
 import signal
+import threading
 import time
 from pathlib import Path
 
 from harness import LEEWAY, at_least, at_most, contains, equal, near, wait_for
+from past import lines_of
 from recording import HOSTILE, HOSTILE_SHOWN, Watch, by_name, check_adds_up, start_named
 from scenarios import container
 from test_explain import answer, row_of, start_explain
@@ -58,6 +61,38 @@ def test_a_slow_reader_gets_the_time_of_its_snapshots(node):
         time.sleep(delay)
         report = json.loads(agent.get(watch.path()).body)
     near("the report's length", report["length"] / 1e9, times[1] - times[0], 0.005)
+
+
+def test_cover_the_window_though_readings_come_between(node):
+    """A proxy asks for a page, and so for a reading, before each request for threads but one."""
+    agent = node.agent()
+    app = container(node, "app")
+    app.start("spin")
+    agent.await_series(app)
+    asked = []
+
+    class Proxy(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if "/threads" in self.path:
+                if asked:
+                    time.sleep(0.2)
+                    agent.page_body()
+                asked.append(self.path)
+            response = agent.get(self.path)
+            self.send_response(response.status)
+            self.end_headers()
+            self.wfile.write(response.body)
+
+        def log_message(self, *_):
+            pass
+
+    proxy = http.server.HTTPServer(("127.0.0.1", 0), Proxy)
+    threading.Thread(target=proxy.serve_forever, daemon=True).start()
+    node.on_close(lambda: (proxy.shutdown(), proxy.server_close()))
+    [reading] = lines_of(node, "explain", "test/app", "-w1",
+                         f"--url=http://127.0.0.1:{proxy.server_port}")
+    near("the seconds seen", reading["recording"]["seen_seconds"], reading["interval_seconds"],
+         0.005)
 
 
 def test_each_waits_as_long_as_the_kernel_says(node):

@@ -28,6 +28,7 @@ struct feed {
     struct client *client;
     char *url;
     struct archive *archive;
+    uint64_t uptime; /* of the last snapshot that was read */
 };
 
 static int open_remote(struct feed *feed, struct client_options options, struct error *error)
@@ -130,17 +131,12 @@ int feed_parse_time(struct feed *feed, const char *text, uint64_t *time, struct 
                       : moment_parse(text, now, MIN(now, until + 3600 * SECOND), time, error);
 }
 
-int feed_read(struct feed *feed, struct snapshot **snapshot, struct error *error)
+static int read_remote(struct feed *feed, struct snapshot **snapshot, struct error *error)
 {
     AUTO_BUFFER struct buffer body = {0};
+    int result = client_get(feed->client, SNAPSHOT_PATH, NULL, &body, error);
     struct error cause;
-    int result;
 
-    if (feed->agent) {
-        *snapshot = agent_snapshot(feed->agent);
-        return 0;
-    }
-    result = client_get(feed->client, SNAPSHOT_PATH, NULL, &body, error);
     if (result < 0)
         return result;
     result = snapshot_parse(buffer_text(&body), body.length, snapshot, &cause);
@@ -149,6 +145,19 @@ int feed_read(struct feed *feed, struct snapshot **snapshot, struct error *error
                     client_address(feed->client), cause.text,
                     result == -EPROTONOSUPPORT ? "use the agent's version of stallsplit" : REMEDY);
     return 0;
+}
+
+int feed_read(struct feed *feed, struct snapshot **snapshot, struct error *error)
+{
+    int result = 0;
+
+    if (feed->agent)
+        *snapshot = agent_snapshot(feed->agent);
+    else
+        result = read_remote(feed, snapshot, error);
+    if (result == 0)
+        feed->uptime = (*snapshot)->uptime;
+    return result;
 }
 
 struct watch feed_new_watch(uint64_t group, uint64_t hold)
@@ -163,7 +172,10 @@ struct watch feed_new_watch(uint64_t group, uint64_t hold)
 int feed_watch(struct feed *feed, const struct watch *watch, struct thread_report **report,
                struct error *error)
 {
+    struct watch asked = *watch;
+
+    asked.until = feed->uptime;
     if (feed->agent)
-        return agent_watch(feed->agent, watch, report, error);
-    return watch_request(feed->client, watch, report, error);
+        return agent_watch(feed->agent, &asked, report, error);
+    return watch_request(feed->client, &asked, report, error);
 }

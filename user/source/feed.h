@@ -51,7 +51,7 @@ int feed_read(struct feed *feed, struct snapshot **snapshot, struct error *error
 /* A watch of the group with that serial, under a `reader` that nobody else has. */
 struct watch feed_new_watch(uint64_t group, uint64_t hold);
 /*
- * As agent_watch(), and call it just after feed_read(). Also -EACCES: this client may not see that,
+ * As agent_watch(), up to the last feed_read(). Also -EACCES: this client may not see that,
  * and -ENOTSUP: the agent is too old. The message says why, and what to do, in one line.
  */
 int feed_watch(struct feed *feed, const struct watch *watch, struct thread_report **report,

@@ -11,8 +11,7 @@
 #include "model/threads/tally.h"
 #include "source/kernel/rings.h"
 
-/* A request is for the reading of the snapshot before it, for as long as the agent lets that stand.
- */
+/* A request can be for a snapshot that is this old. */
 #define SNAPSHOT_AGE SECOND
 /* Between requests, records are accounted for when they are this old or this many. */
 #define OLDEST_RECORDS (2 * SECOND)
@@ -112,8 +111,11 @@ static void account(const struct recorder_host *host, struct rings *rings, uint6
         schedule_free(&schedules[cpu]);
 }
 
-/* Brings every watcher up to the latest reading, and starts to record if nobody watched. */
-static void catch_up(struct recorder *recorder, uint64_t age)
+/*
+ * Brings every watcher up to the latest reading or to `until`, whichever is earlier, and starts to
+ * record if nobody watched.
+ */
+static void catch_up(struct recorder *recorder, uint64_t age, uint64_t until)
 {
     const struct recorder_host *host = &recorder->host;
     struct tally *tallies[MOST_WATCHES];
@@ -123,13 +125,24 @@ static void catch_up(struct recorder *recorder, uint64_t age)
     pthread_mutex_lock(host->lock);
     reading = host->read(host->context, age);
     pthread_mutex_unlock(host->lock);
+    until = MIN(until, reading);
+    if (recorder->rings && until <= recorder->cut)
+        return;
     TABLE_FOR_EACH(struct watcher, watcher, &recorder->watchers)
         tallies[count++] = watcher->tally;
-    if (!recorder->rings)
-        recorder->rings = rings_open(host->maps, rings_time(host->maps, reading), SIZE_MAX);
-    else if (reading > recorder->cut)
-        account(host, recorder->rings, reading, tallies, count);
-    recorder->cut = reading;
+    if (recorder->rings)
+        account(host, recorder->rings, until, tallies, count);
+    else
+        recorder->rings = rings_open(host->maps, rings_time(host->maps, until), SIZE_MAX);
+    recorder->cut = until;
+}
+
+/* The agent's own readings, and those of other clients, may have come since the snapshot. */
+static uint64_t wanted_end(const struct recorder *recorder, const struct watch *watch)
+{
+    uint64_t until = recorder->host.started + watch->until;
+
+    return watch->until && monotonic_ns() < until + SNAPSHOT_AGE ? until : UINT64_MAX;
 }
 
 /* Ends the watches that are over at `now`, and with the last one the recording. */
@@ -202,7 +215,7 @@ int recorder_watch(struct recorder *recorder, const struct watch *watch,
     if (!watcher)
         result = check_new_watch(recorder, watch, error);
     if (result == 0) {
-        catch_up(recorder, SNAPSHOT_AGE);
+        catch_up(recorder, SNAPSHOT_AGE, wanted_end(recorder, watch));
         if (!watcher) {
             watcher = table_ensure(&recorder->watchers, key, sizeof(key), sizeof(*watcher));
             watcher->since = recorder->cut;
@@ -334,9 +347,9 @@ static void work(struct recorder *recorder, const struct bad_second *bad)
     end_watches(recorder, now);
     look_back(recorder, bad);
     if (recorder->rings && rings_drain(recorder->rings) > MOST_RECORDS)
-        catch_up(recorder, 0);
+        catch_up(recorder, 0, UINT64_MAX);
     else if (recorder->rings && now > recorder->cut + OLDEST_RECORDS)
-        catch_up(recorder, SECOND);
+        catch_up(recorder, SECOND, now - SNAPSHOT_AGE);
     pthread_mutex_unlock(&recorder->lock);
 }
 

@@ -13,6 +13,7 @@ static const struct parameter_spec specs[] = {
     {"reader", FIELD(reader), WHOLE_NUMBER, parse_uint64, .is_required = true},
     {"group", FIELD(group), WHOLE_NUMBER, parse_uint64, .is_required = true},
     {"hold", FIELD(hold), "a duration such as 10s", .parse_number = duration_parse},
+    {"until", FIELD(until), "a snapshot's uptime_seconds", .parse_number = duration_parse},
     {"restart", FIELD(restarts), .expected = "true or false"},
     {"timeline", FIELD(has_timeline), .expected = "true or false"},
     {"last", FIELD(is_last), .expected = "true or false"},

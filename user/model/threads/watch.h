@@ -12,14 +12,15 @@
 #define MOST_TIMELINES 4 /* among those: each can take 6 MiB more */
 
 /*
- * The first request of a `reader` starts its stretch at the agent's latest reading, and gets a
- * report of no length. Later ones report up to the latest reading, which is that of a snapshot
- * taken just before. A watch that is not asked for within `hold` ends, and so starts anew.
+ * The first request of a `reader` starts its stretch, and gets a report of no length. Later ones
+ * report up to `until`. A watch that is not asked for within `hold` ends, and so starts anew.
  */
 struct watch {
     uint64_t reader; /* random, and a new one for each group */
     uint64_t group;  /* its serial */
     uint64_t hold;
+    /* The uptime of a snapshot of the last second. Any other means the agent's latest reading. */
+    uint64_t until;
     bool restarts;     /* the next stretch begins where this report ends */
     bool has_timeline; /* the same in all of a reader's requests, and only with `restarts` */
     bool is_last;

@@ -18,11 +18,13 @@ static int get(struct client *client, const struct watch *watch, struct buffer *
     AUTO_FREE char *reader = format_text("%" PRIu64, watch->reader);
     AUTO_FREE char *group = format_text("%" PRIu64, watch->group);
     char hold[DURATION_TEXT_SIZE];
+    char until[DURATION_TEXT_SIZE];
     /* clang-format off */
     const char *const query[] = {
         "reader", reader,
         "group", group,
         "hold", duration_format(MIN(watch->hold, LONGEST_HOLD), hold),
+        "until", duration_format(watch->until, until),
         "restart", word_for(watch->restarts),
         "timeline", word_for(watch->has_timeline),
         "last", word_for(watch->is_last),
