@@ -109,11 +109,11 @@ INLINE bool audit(struct thread thread, __u64 task, bool typed, __u64 moved_to)
         return true;
     } else if ((recorded.state ^ actual) & KEY_REAL_TIME && recorded.throttling) {
         count_loss(thread.cpu, LOSS_CLASS_CHANGE);
-    }
-    if (!recorded.has_room) {
+    } else if (!recorded.has_room) {
         count_loss(thread.cpu, LOSS_CORRECTION);
-        recorded = recorded_state(pcpu, thread, correction.switches, 0, NEVER);
     }
+    if (!recorded.has_room)
+        recorded = recorded_state(pcpu, thread, correction.switches, 0, NEVER);
     now = later(bpf_ktime_get_ns() + shared->clock_offset, READ_ONCE(pcpu->clocks.now));
     /* A change of runner is dated as a hook would. Who has gone, has since the last reading. */
     if ((actual ^ recorded.state) & STATE_RUNNING)

@@ -313,6 +313,20 @@ no_cpu:
     return count_loss(0, LOSS_CPU_ADDED);
 }
 
+/*
+ * For a migration to a CPU whose run queue we do not know yet. The first whole audit learns them
+ * all, and until then the thread is like any that waited before we started.
+ */
+GLOBAL int leave_to_audit(__u32 cpu)
+{
+    struct node_state *shared = entry_at(&node, 0);
+
+    if (!shared || shared->is_counting_all)
+        return count_loss(cpu, LOSS_CORRECTION);
+    ATOMIC_ADD(shared->undecided, 1);
+    return 0;
+}
+
 /* Posts the CPU's `correction` to the CPU that a waiting thread goes to. */
 INLINE void post_arrival(struct cpu_state *pcpu, struct thread thread,
                          const struct task_struct *task)
@@ -330,7 +344,7 @@ INLINE void post_arrival(struct cpu_state *pcpu, struct thread thread,
             sibling_cfs_rq(task_cfs_rq(thread.task, false), thread.cpu, READ_ONCE(destination->rq));
 
         if (!queue) {
-            count_loss(thread.cpu, LOSS_CORRECTION);
+            leave_to_audit(thread.cpu);
             return;
         }
         count = PEEK(cfs_rq, queue, throttle_count);

@@ -96,6 +96,68 @@ TEST(more_than_four_moves_between_events_are_counted)
     for_each_kernel(1, move_often);
 }
 
+static void migrate_to_other_cpu(struct sim_task *task)
+{
+    struct sim_cpu *to = model.cpus[task->cpu == model.cpus[0]];
+
+    model.now += MILLISECOND;
+    cpu_lock(task->cpu);
+    sched_migrate(task, to);
+}
+
+/* On two CPUs, with a runner each. It has not run yet. */
+static struct sim_task *boot_with_waiter(enum profile_name kernel, uint64_t seed)
+{
+    sim_boot(&(struct model_options){kernel, .cpus = 2}, seed);
+    for (unsigned i = 0; i < 2; i++) {
+        struct sim_task *runner = task_create(load_add_pod(), NULL, model.cpus[i]);
+
+        cpu_lock(model.cpus[i]);
+        sched_wake(runner, model.cpus[i]);
+        yield(model.cpus[i]);
+    }
+    return start_thread(load_add_pod(), NULL);
+}
+
+static void migrate_at_the_start(enum profile_name kernel, uint64_t seed)
+{
+    struct sim_task *task = boot_with_waiter(kernel, seed);
+    const struct sizes sizes = agent_sizes();
+
+    agent_open(&sizes);
+    migrate_to_other_cpu(task);
+    agent_audit();
+    agent_read();
+    agent_forgive();
+    check_exact_after_audit();
+    check_losses(0);
+}
+
+TEST(a_migration_before_the_first_audit_is_no_loss)
+{
+    for_each_seed(LINUX_7_3, 3, migrate_at_the_start);
+}
+
+static void migrate_unseen(enum profile_name kernel, uint64_t seed)
+{
+    struct sim_task *task = boot_with_waiter(kernel, seed);
+
+    agent_start(NULL);
+    hooks.drop_one_in[HOOK_MIGRATE] = 1;
+    for (unsigned i = 0; i < 8; i++) {
+        migrate_to_other_cpu(task);
+        agent_audit();
+    }
+    hooks.drop_one_in[HOOK_MIGRATE] = 0;
+    EXPECT(agent_lost(LOSS_MISSED_EVENT), "no loss was counted");
+    check_losses(1 << LOSS_MISSED_EVENT);
+}
+
+TEST(a_missed_event_is_counted_under_one_reason)
+{
+    for_each_seed(LINUX_7_3, 3, migrate_unseen);
+}
+
 static void free_by_class(enum profile_name kernel, uint64_t seed)
 {
     struct sim_task *task;
