@@ -26,6 +26,7 @@ $(FUZZ_TARGETS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: tests/fuzz/%.c tests/fuzz/fu
 
 fuzz: FUZZ_SECONDS = $(or $(SECONDS),60)
 test-fuzz: FUZZ_SECONDS = 3
+test-fuzz: export SEED = 1
 fuzz test-fuzz: packages-fuzz
 	$(MAKE) $(addprefix $(BUILD)/fuzz/,$(or $(ONLY),$(FUZZ_TARGETS)))
 	sh tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS) $(or $(ONLY),$(FUZZ_TARGETS))

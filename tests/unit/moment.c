@@ -53,6 +53,10 @@ TEST(moment_names_what_is_wrong)
     CHECK_CONTAINS(parsed("2026-02-30 03:12", NOW), "no such day");
     CHECK_CONTAINS(parsed("25:00", NOW), "no such day or time");
     CHECK_CONTAINS(parsed("03:12 PST", NOW), "not this machine's zone");
+    CHECK_CONTAINS(parsed("1969-12-31 03:12", NOW), "a year from 1970 to 2254");
+    CHECK_CONTAINS(parsed("2262-03-30 03:12", NOW), "a year from 1970 to 2254");
+    CHECK_CONTAINS(parsed("9222222222", NOW), "a year from 1970 to 2254");
+    CHECK_CONTAINS(parsed("9222222222221", NOW), "a year from 1970 to 2254");
     CHECK_CONTAINS(parsed("soon", NOW), "expected a time");
     CHECK_CONTAINS(parsed("", NOW), "expected a time");
 }

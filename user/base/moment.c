@@ -294,9 +294,8 @@ static int parse_civil(const char *text, uint64_t now, uint64_t latest, uint64_t
     result = civil.has_date
                  ? find_dated(&civil, shown, text, &found, error)
                  : find_latest(&civil, shown, text, (time_t)(latest / SECOND), &found, error);
-    if (result == 0 && (found < 0 || found > LAST_SECOND))
-        return fail(error, -ERANGE, "expected a year from 1970 to 2254");
-    *moment = (uint64_t)found * SECOND + civil.fraction;
+    *moment =
+        found < 0 || found > LAST_SECOND ? UINT64_MAX : (uint64_t)found * SECOND + civil.fraction;
     return result;
 }
 
@@ -314,6 +313,8 @@ int moment_parse(const char *text, uint64_t now, uint64_t latest, uint64_t *mome
         result = parse_count(plain, &found, error);
     else if (!parse_relative(plain, now, &found))
         result = parse_civil(plain, now, latest, &found, error);
+    if (result == 0 && found / SECOND > LAST_SECOND)
+        return fail(error, -ERANGE, "expected a year from 1970 to 2254");
     if (result == 0)
         *moment = found;
     return result;
