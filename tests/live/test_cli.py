@@ -52,6 +52,7 @@ def test_wrong_usage():
             ("serve --lisen :1", "unknown option '--lisen'"),
             ("serve -x", "unknown option '-x'"),
             ("serve --li 5", "--listen or --linger"),
+            ("serve --history 5", "--history-dir or --history-size"),
             ("serve now", "unexpected argument 'now'"),
             ("serve --linger", "--linger needs a value"),
             ("serve --linger 5x", "'5x' for --linger", "500ms"),

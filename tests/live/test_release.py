@@ -8,6 +8,7 @@ from pathlib import Path
 from harness import (BINARY, LEEWAY, REPOSITORY, Agent, Failure, Skip, contains, equal, near,
                      wait_for)
 from scenarios import container, start_rival
+from test_cli import check_refusal, run
 
 
 def released_binary():
@@ -85,6 +86,19 @@ def test_each_reads_the_others_agent(node):
                              "--threshold", threshold])
             equal(f"the status of {done.command}", (done.status, done.stderr), (status, ""))
             contains("its line", done.stdout, word)
+
+
+def test_abbreviations_keep_their_meaning():
+    release = released_binary()
+    for command in ("serve", "top", "explain", "check", "doctor", "pack"):
+        names = re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", subprocess.check_output(
+            [release, command, "--help"], text=True), re.M)
+        contains(f"the options of {command}", names, "--verbose")
+        for name in names:
+            shortest = next(name[:end] for end in range(3, len(name) + 1) if name[:end] == name
+                            or sum(other.startswith(name[:end]) for other in names) == 1)
+            check_refusal(run(command, "operand", f"{shortest}="), 3 if command == "check" else 2,
+                          f"for {name}:")
 
 
 def interface_of(page):

@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/buffer.h"
 #include "base/log.h"
@@ -91,22 +92,40 @@ static int store(struct invocation *invocation, size_t index, const char *text, 
     return 0;
 }
 
-/* Fills `options`, and returns the string of short options. */
-static char *describe_for_getopt(const struct command *command, struct option *options)
+/* getopt_long() with the options that the command had in that release. */
+static int next_code_in(const struct command *command, unsigned release, int argc, char **argv)
 {
+    AUTO_FREE struct option *options = allocate(option_count(command) + 1, sizeof(*options));
+    AUTO_BUFFER struct buffer letters = {0};
     const struct option_spec *option;
-    struct buffer letters = {0};
+    size_t count = 0;
 
     buffer_add(&letters, ":");
     for (size_t i = 0; (option = option_at(command, i, NULL)); i++) {
         bool is_flag = option->type == OPTION_FLAG;
 
-        options[i] = (struct option){option->name, is_flag ? optional_argument : required_argument,
-                                     NULL, FIRST_CODE + (int)i};
+        if (option->since <= release)
+            options[count++] =
+                (struct option){option->name, is_flag ? optional_argument : required_argument, NULL,
+                                FIRST_CODE + (int)i};
         if (option->letter)
             buffer_format(&letters, "%c%s", option->letter, is_flag ? "" : ":");
     }
-    return buffer_take(&letters);
+    return getopt_long(argc, argv, buffer_text(&letters), options, NULL);
+}
+
+/* An abbreviation that a later release made ambiguous keeps the meaning that it had. */
+static int next_code(const struct command *command, int argc, char **argv)
+{
+    const struct option_spec *option;
+    unsigned release = 0;
+    int code;
+
+    for (size_t i = 0; (option = option_at(command, i, NULL)); i++)
+        release = MAX(release, option->since);
+    while ((code = next_code_in(command, release, argc, argv)) == '?' && !optopt && release-- > 0)
+        optind--;
+    return code;
 }
 
 static const struct option_spec *find_code(const struct command *command, int code, size_t *index)
@@ -140,12 +159,10 @@ static int read_command_line(struct invocation *invocation, int argc, char **arg
                              struct error *error)
 {
     const struct command *command = invocation->command;
-    AUTO_FREE struct option *options = allocate(option_count(command) + 1, sizeof(*options));
-    AUTO_FREE char *letters = describe_for_getopt(command, options);
     int code;
 
     optind = 0; /* starts afresh */
-    while ((code = getopt_long(argc, argv, letters, options, NULL)) != -1) {
+    while ((code = next_code(command, argc, argv)) != -1) {
         size_t index = 0;
         const struct option_spec *option = find_code(command, code == ':' ? optopt : code, &index);
         AUTO_FREE char *where = NULL;
