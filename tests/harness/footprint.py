@@ -7,7 +7,12 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from .agent import Agent
+
 KIB_PER_MIB = 1024
+# The C library's caches keep up to 448 freed blocks a thread, wherever those lie, and each pins a
+# page. Without them, what stays after churn is ours.
+NO_THREAD_CACHES = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 class Footprint(NamedTuple):
@@ -40,3 +45,8 @@ class Footprint(NamedTuple):
     def __str__(self) -> str:
         return (f"{self.total:.1f} MiB: the process {self.process:.1f} ({self.anonymous:.1f} of it "
                 f"anonymous) and the maps {self.maps:.1f}; {self.descriptors} descriptors")
+
+
+def history_mib(agent: Agent, most: float) -> float:
+    """What history holds in memory, as far as it may. It rightly outlasts the workloads."""
+    return min(agent.scrape().value("history_bytes", place="memory") / 2 ** 20, most)

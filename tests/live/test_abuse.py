@@ -5,7 +5,7 @@ import time
 
 import scenarios
 from harness import REPOSITORY, TOLERANCE, Window, at_least, at_most, equal, near, note, wait_for
-from harness.footprint import Footprint
+from harness.footprint import NO_THREAD_CACHES, Footprint
 from harness.measure import Reading
 from harness.settings import sleep_until
 from scenarios import container
@@ -25,7 +25,7 @@ def check_accounted(page, nursery):
 
 def test_ten_thousand_cgroups_come_and_go(node):
     # The witness keeps deleted cgroups' series, until it has no room for more.
-    agent, witness = node.agent("--linger", "0.5"), node.agent()
+    agent, witness = node.agent("--linger", "0.5", environment=NO_THREAD_CACHES), node.agent()
     nursery = node.top.child("nursery")
     home = nursery.child("home")
     # Too light to be a culprit, whose series would stay for the minute over which it is ranked.
@@ -62,7 +62,6 @@ def test_ten_thousand_cgroups_come_and_go(node):
     def memory_is_back():
         anonymous = Footprint.of(agent.process.pid).anonymous
         note(f"{anonymous:.2f} MiB of anonymous memory, from {before.anonymous:.2f}")
-        # The C library's per-thread caches pin about 1 MiB. names.churn does without them.
         return anonymous < before.anonymous + 2
 
     wait_for("memory to return", memory_is_back, seconds=30, every=0.5)

@@ -2,8 +2,8 @@
 import os
 import time
 
-from harness import Agent, Skip, at_least, at_most, contains, equal, near, wait_for
-from harness.footprint import Footprint
+from harness import Agent, Skip, at_least, at_most, contains, equal, near, note, wait_for
+from harness.footprint import NO_THREAD_CACHES, Footprint, history_mib
 
 
 def on_cpu(page, labels):
@@ -186,9 +186,7 @@ def test_no_cpu_controller(node):
 
 
 def test_churn_leaves_nothing(node):
-    """Without the C library's per-thread caches, whatever memory stays is ours."""
-    agent = node.agent("--linger", "0",
-                       environment={"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"})
+    agent = node.agent("--linger", "0", environment=NO_THREAD_CACHES)
     descriptors = agent.fresh().value("process_open_fds")
     heap = Footprint.of(agent.process.pid).anonymous
     pods = [node.pod("batch", f"job-{number}") for number in range(1500)]
@@ -203,5 +201,11 @@ def test_churn_leaves_nothing(node):
     wait_for("the series to go", lambda: 'namespace="batch",pod=' not in agent.scrape().text)
     # The scrape before this one may not have been closed yet.
     at_most("descriptors", agent.fresh().value("process_open_fds"), descriptors + 1)
-    wait_for("the memory to be given back",
-             lambda: Footprint.of(agent.process.pid).anonymous < heap + 0.5, seconds=30)
+
+    def memory_is_back():
+        anonymous, history = Footprint.of(agent.process.pid).anonymous, history_mib(agent, 0.25)
+        note(f"{anonymous:.2f} MiB, from {heap:.2f}, with {history:.2f} of history")
+        # Amid freed memory, one of SQLite's pages with its header pins up to three of the kernel's.
+        return anonymous < heap + 0.5 + 3 * history
+
+    wait_for("the memory to be given back", memory_is_back, seconds=30, every=0.2)

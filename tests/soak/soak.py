@@ -10,12 +10,13 @@ import time
 from typing import Iterator
 
 from harness import Agent, Failure, Node, at_most, equal, wait_for
-from harness.footprint import Footprint
+from harness.footprint import Footprint, history_mib
 from harness.node import LOCK
 
 PODS = 40
 LINGER = 5
 ALLOWED_GROWTH_MIB = 2
+HISTORY_CAP_MIB = 10
 
 
 @contextlib.contextmanager
@@ -60,13 +61,15 @@ def soak(node: Node, minutes: float) -> None:
     # Besides those that are there now, the levels above the pods stay.
     cgroups = agent.scrape().value("bpf_map_entries", map="groups") + PODS / 2
     began = time.monotonic()
-    report_at, busy, first = began, 0.0, None
+    report_at, busy, history, first = began, 0.0, 0.0, None
     for number in itertools.count(1):
         # The lock is held a round at a time, so that a soak does not shut the other tests out.
         with locked():
             busy -= time.monotonic()
             play_round(node, agent, number)
             busy += time.monotonic()
+        # SQLite keeps the pages that it has had, each with a header of 7%.
+        history = max(history, 1.07 * history_mib(agent, HISTORY_CAP_MIB))
         if not first:
             first = at_rest(agent, cgroups)
             print(f"at rest after one round: {first}", flush=True)
@@ -81,7 +84,8 @@ def soak(node: Node, minutes: float) -> None:
           f"load: {last}")
     print("lost events:", {labels["reason"]: count for labels, count
                            in agent.scrape().select("lost_events_total") if count})
-    at_most("anonymous MiB", last.anonymous, first.anonymous + ALLOWED_GROWTH_MIB)
+    print(f"history took up to {history:.1f} MiB")
+    at_most("anonymous MiB", last.anonymous, first.anonymous + ALLOWED_GROWTH_MIB + history)
     at_most("descriptors", last.descriptors, first.descriptors + 1)
     equal("the exit status", agent.stop(), 0)
 
