@@ -4,7 +4,7 @@ import type { Dashboard } from "@grafana/grafana-foundation-sdk/dashboard";
 import { allByDefault, board, drillDown, labelVariable, type Panel } from "./board.js";
 import { STALLED, findings, resizes, stallGraph, stalls } from "./diagnosis.js";
 import {
-  HIGH_PRESSURE, figure, graph, marked, statesGraph, topFive,
+  HIGH_PRESSURE, TALL, figure, graph, marked, statesGraph, topFive,
 } from "./panels.js";
 import {
   BY_OTHERS, OVERALL, PLACED, RECENT, all, increase, named, nodePressure, ofCapacity, seconds, share,
@@ -58,7 +58,7 @@ function nodeGraph(): Panel {
     title: "Pressure of the worst nodes",
     description: "The five nodes whose pressure was highest over the time range.",
   }, "share", topFive(nodePressure(""), nodePressure("", OVERALL), "{{instance}}"),
-  [drillDown("node", { node: "__field.labels.instance" })]), HIGH_PRESSURE);
+  [drillDown("node", { node: "__field.labels.instance" })]), HIGH_PRESSURE).height(TALL);
 }
 
 function victims(
@@ -103,8 +103,8 @@ export function cluster(): Dashboard {
       lines: [
         headlines(),
         [stalls(NAMESPACES, ["workload", "instance"])],
-        [stallGraph(NAMESPACES, "Stalled workloads over time", "This counts them, by cause."),
-          nodeGraph()],
+        [stallGraph(NAMESPACES, "Stalled workloads over time", "This counts them, by cause.")
+          .height(TALL), nodeGraph()],
         [resizes(NAMESPACES, ["workload"])],
       ],
     },

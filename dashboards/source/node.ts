@@ -4,7 +4,7 @@ import type { Dashboard } from "@grafana/grafana-foundation-sdk/dashboard";
 import { board, labelVariable, type Panel } from "./board.js";
 import { commands, findings, resizes, stalls, worstMoment } from "./diagnosis.js";
 import {
-  HIGH_PRESSURE, MUCH_STEAL, byValue, figure, graph, marked, statesGraph, topFive,
+  HIGH_PRESSURE, MUCH_STEAL, TALL, byValue, figure, graph, marked, statesGraph, topFive,
   type About,
 } from "./panels.js";
 import {
@@ -90,7 +90,7 @@ function workloads(): Panel {
 function worst(title: string, description: string, name: string, filter: string): Panel {
   return graph({ title, description, empty: NOBODY }, "threads", topFive(
     named(seconds(name, filter, PLACED)), named(`${increase(name, filter, PLACED, OVERALL)} > 1`),
-    "{{workload}}")).height(11);
+    "{{workload}}")).height(TALL);
 }
 
 function blame(): Panel {

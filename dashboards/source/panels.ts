@@ -139,6 +139,9 @@ export function graph(
   return panel;
 }
 
+/** A legend gets a third of its panel. This height leaves room for five long names, a line each. */
+export const TALL = 11;
+
 /** With a dashed line where the alarm begins. */
 export function marked(panel: timeseries.PanelBuilder, when: Alarm): timeseries.PanelBuilder {
   return panel.thresholds(alarm(when)).axisSoftMax(2 * when.from).thresholdsStyle(

@@ -4,7 +4,7 @@ import type { Dashboard } from "@grafana/grafana-foundation-sdk/dashboard";
 import { allByDefault, board, labelVariable, type Panel } from "./board.js";
 import { STALLED, commands, findings, resizes, stalls, worstMoment } from "./diagnosis.js";
 import {
-  NO_HISTOGRAMS, byValue, figure, graph, stacked, statesGraph,
+  NO_HISTOGRAMS, TALL, byValue, figure, graph, stacked, statesGraph,
   topFive, waitHeatmap,
 } from "./panels.js";
 import {
@@ -126,7 +126,8 @@ export function pod(): Dashboard {
       lines: [
         headlines(),
         [stalls(THE_POD, ["instance"]).height(5)],
-        [statesGraph("Where the time went", "the pod", THE_POD), culpritGraph()],
+        [statesGraph("Where the time went", "the pod", THE_POD).height(TALL),
+          culpritGraph().height(TALL)],
         [resizes(THE_POD, ["workload"]).height(5)],
         [commands("explain", ["namespace", "pod"])],
       ],

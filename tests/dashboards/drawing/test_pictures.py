@@ -34,6 +34,8 @@ return Object.fromEntries([...document.querySelectorAll("section")].map((panel) 
     links: all("[role=row] a").map((link) => link.getAttribute("href")),
     clipped: all("[role=grid], [role=gridcell], pre").filter(
       (each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.textContent),
+    hidden: all("[data-testid=series-icon]").filter((icon) =>
+      icon.getBoundingClientRect().bottom > content.getBoundingClientRect().bottom - 10).length,
     lines: all("[data-testid=series-icon]").map((icon) => icon.outerHTML),
     ink: [...new Set(all("span").map((each) => getComputedStyle(each).color))],
   }];
@@ -92,6 +94,7 @@ def drawing(node, all_series):
 
 def check_panel(what, panel):
     equal(f"what is cut off in {what}", panel["clipped"], [])
+    equal(f"lines of the legend that are out of sight in {what}", panel["hidden"], 0)
     equal(f"the colors in {what}", len(set(panel["lines"])), len(panel["lines"]))
     equal(f"slips in {what}", re.findall(r"No data|NaN|Value|\$|\d  \w", " ".join(
         [panel["text"], *itertools.chain(*panel["rows"])])), [])
