@@ -65,6 +65,21 @@ def check_refusals():
         contains(f"the message of {words}", plugin(*words, status=status), part)
 
 
+def check_crash_loop():
+    """No kubelet has this node, so the pod keeps the status that it is given."""
+    create({"apiVersion": "v1", "kind": "Pod",
+            "metadata": {"namespace": "stallsplit", "name": "crashing",
+                         "labels": {"app.kubernetes.io/name": "stallsplit"}},
+            "spec": {"nodeName": "broken", "automountServiceAccountToken": False,
+                     "containers": [{"name": "agent", "image": BUSYBOX}]}})
+    kubectl("patch", "-n", "stallsplit", "pod/crashing", "--subresource=status", "-p", json.dumps(
+        {"status": {"phase": "Running", "containerStatuses": [
+            {"name": "agent", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}}))
+    contains("the message", plugin("incidents", "--node", "broken", status=1),
+             "it is CrashLoopBackOff")
+    kubectl("delete", "-n", "stallsplit", "pod/crashing", "--force")
+
+
 def check_least_rights():
     kubectl("create", "rolebinding", "look", "-n", "stallsplit", "--role=look", "--user=someone")
     kubectl("create", "role", "look", "-n", "stallsplit", "--verb=list", "--resource=pods")
@@ -106,6 +121,7 @@ def use_cluster(line):
             for status in pod["status"].get("containerStatuses", [])), 40, every=0.4)
     check_commands()
     check_refusals()
+    check_crash_loop()
     check_least_rights()
     raise Done
 

@@ -1,7 +1,8 @@
-"""The recording rules that are read directly: suggested limits, and the descheduler's series."""
+"""Suggested limits in the rules and the dashboards, and the descheduler's series."""
 from harness import equal
-from simulation import check, expect, gauge, node, pod_labels, pool, series, state_metric, target
-from sources import policy
+from simulation import (check, container, counter, expect, finding, gauge, node, pod_labels, pool,
+                        series, state_metric, target)
+from sources import BOARDS, fill, panels, policy
 
 LIMITS = "deployment:stallsplit_suggested_limit_cores:max + 0"
 
@@ -43,6 +44,17 @@ def test_the_weekly_report_remembers():
         expect(LIMITS, []),
         expect("max_over_time(deployment:stallsplit_suggested_limit_cores:max[7d])",
                [limit("cart", 0.5)])])
+
+
+def test_the_dashboards_say_whose_limit_to_raise():
+    inputs = finding("throttled_by_parent", {**pod_labels("shop/nested"), "container": "app"})
+    for pod in ("plain", "nested"):
+        inputs += (suggestion(pod, 0.5) + container(f"shop/{pod}", throttled=0.5) + counter(
+            "severe_seconds", {**pod_labels(f"shop/{pod}"), "cause": "throttled"}, 1))
+    [table] = [panel for panel in panels(BOARDS["node"]) if panel["title"] == "What to resize"]
+    check(inputs, [expect(f"max by (pod, setting) ({fill(table['targets'][0]['expr'], node='n1')})",
+                          [({"pod": "plain", "setting": "estimate"}, 0.5),
+                           ({"pod": "nested", "setting": "parent"}, 0.5)])])
 
 
 def descheduler_sees(inputs, **percent):

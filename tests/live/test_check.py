@@ -6,7 +6,7 @@ import socket
 import subprocess
 import time
 
-from harness import BINARY, at_least, at_most, contains, equal, patience, wait_for
+from harness import BINARY, Skip, at_least, at_most, contains, equal, patience, wait_for
 from test_top import serving
 
 WORDS = {0: "fine: ", 1: "contended: ", 3: "unknown: "}
@@ -59,6 +59,21 @@ def test_throttling_and_self_contention_are_fine(node):
     window = expect_fine_after(node, agent, 5, [app])
     at_least("self contention", window.rate("contention_seconds_total", app.labels, source="self"),
              2.5 * len(node.cpus))
+
+
+def test_work_that_asked_for_idle_time_is_fine(node):
+    """Counted as pressure, 10 s of this would bring the average to 0.63."""
+    node.home.set_weight(10000)
+    batch = node.pod("batch", "encode")
+    if not (batch.directory() / "cpu.idle").exists():
+        raise Skip("cgroups have no cpu.idle before Linux 5.15")
+    batch.write("cpu.idle", 1)
+    job = batch.container()
+    for number, cpu in enumerate(node.cpus):
+        job.start("spin", cpus=[cpu])
+        spin(node, f"service-{number}", [cpu], 1)
+    window = expect_fine_after(node, node.agent(), 10, [job])
+    at_least("the job's contention", window.of(job).contention, 0.9 * len(node.cpus))
 
 
 def test_rivals_are_contention(node):

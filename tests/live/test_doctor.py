@@ -72,6 +72,14 @@ def test_without_privilege(node):
         equal(name, lines[name][0], status)
 
 
+def test_perf_events_matter_only_where_a_kprobe_is_needed(node):
+    """The setting is made up, in a mount namespace of the command's own."""
+    (node.folder / "paranoid").write_text("3\n")
+    script = 'mount --bind "$0" /proc/sys/kernel/perf_event_paranoid && exec "$@"'
+    under = ["unshare", "--mount", "sh", "-c", script, str(node.folder / "paranoid"), *UNPRIVILEGED]
+    equal("perf_events", doctor(node, under=under)["perf_events"][0], "unchecked")
+
+
 def test_links_that_only_a_capability_opens(node):
     node.pod("shop", "cart").container()
     os.chown(node.links, 65534, 65534)

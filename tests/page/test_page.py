@@ -63,6 +63,7 @@ def check_workload(browser):
     tab_to(browser, "Copy command 1")
     browser.press(Keys.ENTER)
     browser.shows("Copied")
+    equal("what is left selected, and would pause it", browser.run("return `${getSelection()}`"), "")
 
 
 def check_incident(browser):
@@ -189,6 +190,16 @@ def test_what_history_lacks(node):
         browser.visit(f"{agent.url}/#{fragment}")
         browser.shows(words, within=".notice, #moment")
     equal("the page's errors", browser.errors(), [])
+
+
+def test_it_says_why_a_part_is_missing_or_stands_still(node):
+    agent, browser = node.agent(), Browser(node)
+    browser.driver.execute_cdp_cmd("Network.enable", {})
+    browser.driver.execute_cdp_cmd("Network.setBlockedURLs", {"urls": ["*/api/page/incidents*"]})
+    browser.visit(agent.url)
+    browser.shows("Live", "Pressure", "[Cc]annot read them")
+    browser.run("getSelection().selectAllChildren(document.querySelector('footer'))")
+    browser.shows("Paused while text is selected")
 
 
 def test_a_thousand_workloads(node):

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "format/sample.h"
 #include "made_node.h"
@@ -184,6 +185,37 @@ TEST(history_survives_steps_of_the_clock)
     }
 }
 
+/* Memory would drop what the folder's thread has not yet copied. */
+static void run_onto_disk(struct rig *rig, unsigned seconds)
+{
+    uint64_t length = keeper_status(rig->keeper).disk.length + (seconds - 10) * SECOND;
+
+    made_run(&rig->node, rig->keeper, seconds);
+    for (int tries = 0; keeper_status(rig->keeper).disk.length < length; tries++) {
+        CHECK(tries < 30000);
+        usleep(1000);
+    }
+}
+
+TEST(history_reads_the_disk_where_the_clock_was_set_back_past_the_memory)
+{
+    char folder[] = "/tmp/stallsplit-test-XXXXXX";
+    AUTO_FREE char *file = format_text("%s/" HISTORY_FILE_NAME, mkdtemp(folder));
+    struct rig rig = rig_new((struct made_node){.pods = 9}, MEMORY_BYTES);
+    int result;
+
+    CHECK_INT(keeper_use_folder(rig.keeper, folder, 64 << 20, &rig.error), 0);
+    run_onto_disk(&rig, 500);
+    run_onto_disk(&rig, 500);
+    rig.node.time = START;
+    made_run(&rig.node, rig.keeper, 10);
+    result = start_at(&rig, START + 150 * SECOND);
+    rig_free(&rig);
+    unlink(file);
+    CHECK_INT(rmdir(folder), 0);
+    CHECK_INT(result, 0);
+}
+
 static bool stalls_for_ten_minutes(unsigned pod, uint64_t second)
 {
     return second >= 7230 && second < 7830 && pod == 1;
@@ -245,6 +277,48 @@ TEST(history_of_two_runs_has_a_gap_that_an_export_keeps)
               step_at(rig.archive, START + 1000000 * MINUTE + time) == 1);
     CHECK_INT(start_at(&rig, START + 20 * MINUTE), -ENODATA);
     CHECK_CONTAINS(rig.error.text, "when no agent ran");
+}
+
+static bool stalls_behind_the_last(unsigned pod, uint64_t second)
+{
+    return pod == 10 && second >= 100 && second < 400;
+}
+
+TEST(history_finds_a_culprit_that_was_alive_at_a_reboot)
+{
+    AUTO(made_node_free)
+    struct made_node first = {12, false, stalls_behind_the_last, .time = START};
+    AUTO(made_node_free) struct made_node second = {.pods = 9, .time = START + 10 * MINUTE};
+    AUTO(name_free) struct name culprit = name_new("shop", "p11", "", "");
+    AUTO(store_release) struct store *store = store_new();
+    AUTO(rig_free)
+    struct rig rig = {.archive = archive_new((struct history_source){store_select, NULL, store})};
+    AUTO(roll_free) struct roll roll = {0};
+
+    CHECK_INT(made_fill(&first, store, SIZE_MAX / 2, 8, &rig.error), 0);
+    CHECK_INT(made_fill(&second, store, SIZE_MAX / 2, 1, &rig.error), 0);
+    CHECK_INT(find_incidents(&rig), 1);
+    CHECK_INT(archive_roll(rig.archive, &rig.incidents, &roll, &rig.error), 0);
+    CHECK_INT(roll_active(&roll, &culprit), START + 400 * SECOND);
+}
+
+TEST(history_exported_in_part_calls_no_ended_incident_ongoing)
+{
+    AUTO(store_release) struct store *copy = NULL;
+    AUTO(rig_free)
+    struct rig rig =
+        rig_new((struct made_node){.pods = 12, .stalls = stalls_behind_the_last}, MEMORY_BYTES);
+    struct excerpt excerpt = {START + 90 * SECOND, .until = START + 110 * SECOND};
+    AUTO_BUFFER struct buffer bytes = {0};
+
+    made_run(&rig.node, rig.keeper, 500);
+    CHECK_INT(excerpt_export(rig.archive, &excerpt, &rig.error), 0);
+    bytes = excerpt.bytes;
+    CHECK_INT(store_open_bytes(&bytes, &copy, &rig.error), 0);
+    archive_close(rig.archive);
+    rig.archive = archive_new((struct history_source){store_select, NULL, copy});
+    CHECK_INT(find_incidents(&rig), 1);
+    CHECK(!rig.incidents.items[0].is_ongoing);
 }
 
 static bool stalls_always(unsigned pod, uint64_t second)

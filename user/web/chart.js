@@ -146,7 +146,7 @@ export class Chart {
     const { first, last } = this.#content?.course ?? { first: 0, last: 0 };
     const place = here();
     const span = place.span ?? Math.max(Math.min(USUAL_SPAN, last - first), SHORTEST_SPAN);
-    const until = graphEnd(last) - this.#shift;
+    const until = shownEnd(last) - this.#shift;
     const width = Math.max(this.#canvas.clientWidth, 2 * LEFT);
     return { since: until - span, until, width, x: (time) => LEFT + (time - until + span) / span * (width - LEFT) };
   }
@@ -205,8 +205,13 @@ export class Chart {
   }
 }
 
-/** A moment without a graph's end is in its middle. @param {number} last @returns {number} */
-function graphEnd(last) {
-  const { at, until, span } = here();
-  return until ?? (at ? Math.min(at + (span ?? USUAL_SPAN) / 2, Math.max(last, at + 5)) : last);
+/** A moment without a graph's end is in its middle. @param {Place} place @returns {number | undefined} */
+export function graphEnd({ at, until, span }) {
+  return until ?? (at && at + (span ?? USUAL_SPAN) / 2);
+}
+
+/** Unless it was dragged further, the graph stops at the last sample. @param {number} last @returns {number} */
+function shownEnd(last) {
+  const place = here();
+  return place.until ?? Math.min(graphEnd(place) ?? last, Math.max(last, (place.at ?? 0) + 5));
 }

@@ -1,7 +1,7 @@
 // Shows the view that the URL names, and keeps it up to date.
 /** @import { Course, Incident, NodeView, Place, Stretch, Summary, WorkloadView } from "./types.js" */
 import { Refusal, ask, keepToken, takeTokenFromAddress } from "./api.js";
-import { Chart, USUAL_SPAN } from "./chart.js";
+import { Chart, USUAL_SPAN, graphEnd } from "./chart.js";
 import { button, clock, dated, html, incidentTable, notice, zone } from "./dom.js";
 import { incidentPage } from "./incident.js";
 import { delayTable, nodeHeadline, workloadTable } from "./node.js";
@@ -46,11 +46,6 @@ function update(parent, children) {
   parent.replaceChildren(...children);
   const again = hadFocus && parent.querySelector(twin);
   if (again instanceof HTMLElement) again.focus({ preventScroll: true });
-}
-
-/** @param {Place} place @returns {number | undefined} */
-function graphEnd(place) {
-  return place.until ?? (place.at && place.at + (place.span ?? USUAL_SPAN) / 2);
 }
 
 /** While it follows the present, it asks only for the points that are new. @param {Place} place @returns {Promise<Course | string>} */
