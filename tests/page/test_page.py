@@ -63,7 +63,7 @@ def check_workload(browser):
     tab_to(browser, "Copy command 1")
     browser.press(Keys.ENTER)
     browser.shows("Copied")
-    equal("what is left selected, and would pause it", browser.run("return `${getSelection()}`"), "")
+    equal("the selection, which would pause it", browser.run("return `${getSelection()}`"), "")
 
 
 def check_incident(browser):

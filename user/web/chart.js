@@ -1,5 +1,5 @@
 // History on a time axis that can be dragged, with the incidents marked on it.
-/** @import { Course, Point, State, Stretch, Summary } from "./types.js" */
+/** @import { Course, Place, Point, State, Stretch, Summary } from "./types.js" */
 import { roundStep, steer } from "./axis.js";
 import {
   STATES, button, cause, clock, dated, figure, html, incidentAddress, legend, percent, svg,
