@@ -6,6 +6,7 @@ import time
 
 from harness import BINARY, wait_for
 from harness.footprint import Footprint
+from harness.metrics import Page
 
 from ..crowds import scrape_seconds
 from ..report import print_losses, print_target
@@ -33,10 +34,14 @@ def run(node, options):
     print_target("the most series of a pod", max(series.values()), 16)
     print_losses(agent.scrape())
 
+    # Unlike a scrape, this lets a series start again: among so many, a victim forgets culprits.
+    def seconds_kept():
+        return Page(agent.page_body()).total("history_seconds", place="memory")
+
     wait_for("history to fill its memory", lambda: "reached its cap" in agent.process.stderr
-             or agent.scrape().total("history_seconds", place="memory") >= 600, 700, every=5)
+             or seconds_kept() >= 600, 700, every=5)
     footprint = Footprint.of(agent.process.pid)
-    print(f"in memory: {agent.scrape().total('history_seconds', place='memory'):.0f} s")
+    print(f"in memory: {seconds_kept():.0f} s")
     print_target("with history full", footprint.total, 64, " MiB")
 
     maps = node.spawn([os.path.join(os.path.dirname(BINARY), "bench/maps"), "256"])
