@@ -21,7 +21,7 @@ for target; do
         passed=$((passed + 1))
     else
         echo "FAIL  $target"
-        tail -n 40 "$log"
+        tail -n 40 "$log" | sed 's/^/      /'
         failed=$((failed + 1))
     fi
 done

@@ -75,7 +75,7 @@ def test_cover_the_window_though_readings_come_between(node):
         def do_GET(self):
             if "/threads" in self.path:
                 if asked:
-                    time.sleep(0.2)
+                    time.sleep(0.06)
                     agent.page_body()
                 asked.append(self.path)
             response = agent.get(self.path)

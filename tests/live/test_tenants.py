@@ -72,8 +72,9 @@ def test_names_as_people_have_them(node):
         equal(f"what {name} is", {key: row[key] for key in cgroup.labels}, cgroup.labels)
         contains("incidents", ask(node, "incidents", name, "--url", agent.url).stdout, "ncident")
     # Seen from a pod, a process beside it is in the cgroup `/`.
-    ask(node, "explain", node.spawn(["sleep", "inf"]).pid, "-w0.2", "--url", agent.url, status=1,
-        before=["unshare", "--cgroup"])
+    done = ask(node, "explain", node.spawn(["sleep", "inf"]).pid, "-w0.2", "--url", agent.url,
+               status=1, before=["unshare", "--cgroup"])
+    contains("the message for a PID", done.stderr, "no pod, cgroup or process")
     message = ask(node, "explain", "shop/cart", "--url", agent.url, status=1).stderr
     for part in ("ambiguous", "x2k4q", "b8n7w"):
         contains("the message for a Deployment", message, part)
