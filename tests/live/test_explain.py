@@ -11,8 +11,8 @@ from harness import BINARY, LEEWAY, at_least, at_most, contains, equal, near, pa
 from scenarios import check_rates, counting_throttled
 from test_prometheus import Prometheus
 
-# A multiple of no quota's period, so that bursts meet every phase of it.
-BURST_PERIOD = 0.53
+# Any five bursts in a row begin at phases that are spread evenly over a period of 100 ms.
+BURST_PERIOD = 0.54
 
 
 def start_explain(node, agent, name, *flags, window=2):
