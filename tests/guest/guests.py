@@ -15,7 +15,8 @@ class Run(NamedTuple):
     shares_agent: bool = True
 
 
-MACHINE = Machine(time_limit=300, silence_limit=60)
+# These only end a hang. A busy host can make a guest three times slower than usual.
+MACHINE = Machine(time_limit=900, silence_limit=180)
 
 
 class Guest(NamedTuple):

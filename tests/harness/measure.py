@@ -106,6 +106,8 @@ class Reading:
             if took < usual + DOUBT:
                 break
             note(f"a reading took {took * 1000:.1f} ms, so its moment is in doubt")
+        # By how many seconds the page may be later than usual.
+        self.doubt = took - agent.quickest
         self.page = agent.parse(body)
 
 
@@ -116,6 +118,7 @@ class Window:
         self.first = first
         self.last = last
         self.seconds = last.time - first.time
+        self.doubt = max(first.doubt, last.doubt) / self.seconds
 
     def rate(self, name: str, labels: Mapping[str, str] | None = None, **more: str) -> float:
         return (self.last.page.total(name, labels, **more)

@@ -69,7 +69,7 @@ class Node:
         self.home_cpu, self.cpu = self.cpus[0], self.cpus[-1]
         self.root = Cgroup(self, None, "")
         self.agents: list[Agent] = []
-        # The largest share of `cpu` that went to steal or to strangers during a measurement.
+        # The largest share of a measurement that went to steal, strangers or a late reading.
         self.disturbance = 0.0
         self._takes_lock = lock
         self._processes: list[Process] = []
@@ -229,4 +229,7 @@ class Node:
                 midway()
             # A reading takes from one to two periods to come about.
             sleep_until(first.time + seconds - 1.5 * PERIOD)
-            return Window(first, Reading(agent, cgroups, processes))
+            window = Window(first, Reading(agent, cgroups, processes))
+        # A guest counts no steal. That its host has slowed down shows only on the clock.
+        self.disturbance = max(self.disturbance, window.doubt)
+        return window

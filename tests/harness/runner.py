@@ -112,7 +112,7 @@ def attempt(test: Test) -> Outcome:
 
 
 def report(word: str, test: Test, outcome: Outcome, verbose: bool) -> None:
-    disturbed = (f", {outcome.disturbance:.1%} of the CPU lost to steal and other work"
+    disturbed = (f", {outcome.disturbance:.1%} lost to steal, other work or late readings"
                  if outcome.disturbance > DISTURBED else "")
     print(f"{word:5} {test.name} ({outcome.seconds:.1f} s{disturbed})")
     if verbose or outcome.result != "passed":
