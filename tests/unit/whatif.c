@@ -186,6 +186,26 @@ TEST(weights_count_where_the_paths_part)
     CHECK_INT(contest_between(node, SMALL, LARGE).lever, LEVER_NONE);
 }
 
+/* It has an eleventh of a CPU, and used to take a fifth in like jobs at a steady pace. */
+TEST(advice_for_a_backlog_leaves_time_to_work_it_off)
+{
+    struct usage usage = {.seconds = 3, .running = 1.0 / 11, .others = 10.0 / 11, .runnable = 1};
+    struct contest contest = {.lever = LEVER_REQUEST,
+                              .cgroup_version = 1,
+                              .present = 0.1,
+                              .present_weight = 10,
+                              .utmost = 4,
+                              .stakes = {{.share = 1, .factor = 1, .counts = true}}};
+    struct load load;
+    double request;
+
+    usage.calm = (struct calm){0.2, .burst = 0.004, .clump = 1e-5};
+    load = load_fit(&usage, &no_demand, &(struct limit){0}, 1);
+    CHECK(load.is_from_calm);
+    request = suggest_setting(&load, &contest);
+    CHECK_NEAR(request / (request + 1), 0.25, 0.01);
+}
+
 /* Requests of one core and of 100m, which the kubelet sums to a weight of 43. */
 TEST(a_sidecars_request_is_found_under_either_mapping)
 {

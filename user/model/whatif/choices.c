@@ -19,6 +19,8 @@
 /* The aim is the least weight whose p99 is within this factor of the utmost's, or a little more. */
 #define LATENCY_FACTOR 2
 #define WEIGHT_HEADROOM 1.05
+/* Jobs at a steady pace need hardly more than their demand, which would not clear a backlog. */
+#define CATCH_UP 1.2
 /* For work without jobs. */
 #define TOLERABLE_ODDS 0.05
 
@@ -99,6 +101,15 @@ static double latency_with(const struct load *load, const struct contest *contes
     return load_has_jobs(load) ? load_latency(load, &setup) : setup.odds;
 }
 
+static bool is_enough(const struct load *load, const struct contest *contest, double setting,
+                      double aim)
+{
+    double cores = load->jobs.width / (1 + with_setting(load, contest, setting).odds);
+
+    return (!load->is_from_calm || cores >= CATCH_UP * load->jobs.cores) &&
+           latency_with(load, contest, setting) <= aim;
+}
+
 static double round_setting(const struct contest *contest, double setting)
 {
     if (contest->lever == LEVER_REQUEST)
@@ -125,12 +136,12 @@ double suggest_setting(const struct load *load, const struct contest *contest)
     }
     if (isinf(aim))
         return round_setting(contest, good);
-    if (latency_with(load, contest, bad) <= aim)
+    if (is_enough(load, contest, bad, aim))
         return round_setting(contest, bad);
     for (int step = 0; step < SEARCH_STEPS; step++) {
         double middle = sqrt(bad * good);
 
-        *(latency_with(load, contest, middle) > aim ? &bad : &good) = middle;
+        *(is_enough(load, contest, middle, aim) ? &good : &bad) = middle;
     }
     return round_setting(contest,
                          contest->lever == LEVER_RIVAL_WEIGHT ? good / headroom : good * headroom);
