@@ -50,7 +50,7 @@ def throttled_rate(node, quota, seconds):
         return (quota.throttled_time() - before) / (time.monotonic() - began)
 
 
-def check_advice(node, app, limit, bound, period=0.1, seconds=2, quota=None):
+def check_advice(node, app, limit, bound, period=0.1, seconds=2, quota=None, trial_seconds=None):
     """A lower limit never throttles less, so if one limit fails, so does any below it."""
     quota = quota or app
     agent = node.agent()
@@ -65,7 +65,7 @@ def check_advice(node, app, limit, bound, period=0.1, seconds=2, quota=None):
          cores, within=0.25 * cores)
     quota.set_limit(cores / 1.35, period)
     at_least(f"the share of throttling left at {cores / 1.35}",
-             throttled_rate(node, quota, seconds) / before, 0.1)
+             throttled_rate(node, quota, trial_seconds or seconds) / before, 0.1)
     quota.set_limit(cores, period)
     time.sleep(2 * period)
     at_most(f"the share of throttling left at {cores}",
@@ -107,7 +107,9 @@ def test_advice_frees_a_thread_that_naps_between_small_jobs(node):
 def test_advice_for_the_pods_quota_and_a_short_period(node):
     app = node.pod("shop", "cart").container("app")
     app.start("burst", work=0.024, period=0.213)
-    check_advice(node, app, 0.3, "estimate", period=0.04, seconds=2.13, quota=app.pod)
+    # Near the edge, whether a burst is stopped depends on the ticks, and ten are too few to tell.
+    check_advice(node, app, 0.3, "estimate", period=0.04, seconds=2.13, quota=app.pod,
+                 trial_seconds=8.52)
 
 
 def test_contended_pod_keeps_its_limit(node):

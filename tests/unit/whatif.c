@@ -116,6 +116,26 @@ TEST(few_periods_are_too_few_samples)
     CHECK(!load_is_rough(&load));
 }
 
+/* A quota is overrun until the next tick, so bursts of 50 ms can seem to have needed only 40. */
+TEST(the_edge_of_a_window_casts_doubt_on_one_burst_only)
+{
+    struct usage usage = {.seconds = 10,
+                          .running = 0.1,
+                          .throttled = 0.1,
+                          .runnable = 0.2,
+                          .sleeps = 2,
+                          .exhausted = 0.2,
+                          .counted = 1,
+                          .stops = 2};
+    struct demand demand = {0};
+    struct load load;
+
+    demand.met[demand_bucket(0.39)] = SECOND;
+    load = load_fit(&usage, &demand, &(struct limit){LIMIT_OWN, 0.3, .period = SECOND / 10}, 1);
+    CHECK_INT(load.shape, SHAPE_BURSTS);
+    CHECK_NEAR(load.jobs.size, 0.05, 0.05 / 20);
+}
+
 static size_t add_level(struct snapshot *node, const char *path, double weight, size_t parent)
 {
     *APPEND(node->levels, node->level_count) = (struct level){copy_text(path), weight, parent};

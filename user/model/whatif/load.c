@@ -141,7 +141,8 @@ static void fit_jobs(struct load *load, const struct demand *demand)
     if (usual > 0 && fmax(load->jobs.size, per_sleep) >=
                          fmin(DISTINCT_OF_BURST * usual, DISTINCT_OF_QUOTA * quota)) {
         /* The window can end within a burst, whose work then has no sleep to go with it. */
-        double most = fmax(usual * USUAL_ERROR, per_sleep * usage->sleeps / (usage->sleeps + 1));
+        double sleeps = usage->sleeps * usage->seconds;
+        double most = fmax(usual * USUAL_ERROR, per_sleep * sleeps / (sleeps + 1));
 
         load->shape = SHAPE_BURSTS;
         load->jobs.size = fmin(fmax(usual, fmin(per_sleep, most)), LARGEST_JOB);
