@@ -77,9 +77,13 @@ INLINE struct throttle_reading read_hooked_clock(const struct interval *open, __
 GLOBAL int set_throttle_count(__u32 cpu, __u64 group, int count, int change, __u64 now)
 {
     struct throttle_clock *clock = throttle_clock_at(cpu, find_throttle_clock(cpu, group));
+    const struct cpu_state *pcpu = cpu_at(cpu);
     __u64 stopwatch;
     __u64 queue;
 
+    /* Hooks are attached one by one, and before the start no switch makes up for a missing one. */
+    if (!pcpu || !READ_ONCE(pcpu->published.until))
+        return 0;
     if (!clock || (!count && !change && (clock->group != group || !clock->depth)))
         return 0;
     queue = group_cfs_rq(group, cpu);
@@ -120,7 +124,6 @@ INLINE int on_kprobe(const void *registers, int change)
     return set_throttle_count(PEEK(rq, rq, cpu), group, UNKNOWN_COUNT, change, PEEK(rq, rq, clock));
 }
 
-/* They are attached in this order, so no throttling is seen without its end. */
 SEC("kprobe/tg_unthrottle_up")
 int kprobe_unthrottle(const void *registers)
 {

@@ -54,7 +54,7 @@ void agent_name_cgroup(const struct sim_cgroup *cgroup)
         reader_set_group(agent.reader, cgroup->id, cgroup->group, cgroup->is_neighbor);
 }
 
-void agent_open(const struct sizes *sizes)
+void agent_attach(const struct sizes *sizes)
 {
     const struct settings chosen = {
         .root_id = ROOT_ID,
@@ -65,9 +65,16 @@ void agent_open(const struct sizes *sizes)
         .sizes = sizes->each,
     };
 
-    oracle_catch_up();
     agent.maps = programs_load(&chosen, sizes);
-    hooks.are_attached = oracle.is_counting = true;
+    hooks.are_attached = true;
+}
+
+void agent_open(const struct sizes *sizes)
+{
+    oracle_catch_up();
+    if (!hooks.are_attached)
+        agent_attach(sizes);
+    oracle.is_counting = true;
     agent.reader = reader_new(&agent.maps);
     for (unsigned i = 0; i < model.cgroup_count; i++)
         agent_name_cgroup(model.cgroups[i]);

@@ -18,7 +18,8 @@ void sim_halt(void);
 
 /* The sizes that the agent's default options give on this node. */
 struct sizes agent_sizes(void);
-/* Loads and attaches the programs, and makes the reader. The oracle counts from here. */
+void agent_attach(const struct sizes *sizes);
+/* Attaches the programs if they are not yet, and makes the reader. The oracle counts from here. */
 void agent_open(const struct sizes *sizes);
 /* agent_open() and the first audit, in no time at all. With NULL, the sizes are the defaults. */
 void agent_start(const struct sizes *sizes);

@@ -2,6 +2,7 @@
 #include "tests/sim/agent.h"
 #include "tests/sim/chaos.h"
 #include "tests/sim/checks.h"
+#include "tests/sim/host/hooks.h"
 #include "tests/sim/oracle.h"
 
 #define READINGS 40
@@ -137,6 +138,30 @@ TEST(start_counts_all_who_already_wait)
 {
     features = CHAOS_EXACT;
     for_each_kernel(6, late_start);
+}
+
+/* While the hooks are being attached, one sees a refill and the other misses the next throttling.
+ */
+static void slow_start(enum profile_name kernel, uint64_t seed)
+{
+    struct sizes sizes;
+
+    chaos_boot(kernel, seed, 1 + seed % 4, (struct chaos_options){CHAOS_QUOTAS});
+    sizes = agent_sizes();
+    agent_attach(&sizes);
+    hooks.drop_one_in[HOOK_THROTTLE] = 2;
+    chaos_run(2000);
+    hooks.drop_one_in[HOOK_THROTTLE] = 0;
+    model.now += SECOND;
+    agent_start(&sizes);
+    model.now += SECOND;
+    run_and_check(10, 600);
+}
+
+TEST(start_trusts_nothing_that_hooks_saw_before_it)
+{
+    features = CHAOS_QUOTAS;
+    for_each_kernel(6, slow_start);
 }
 
 static void run_first_cpu(uint64_t ns)
