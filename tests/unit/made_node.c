@@ -39,8 +39,10 @@ static void advance_pod(struct made_node *node, struct snapshot *snapshot, unsig
     workload->rhythm = node->last->workloads[pod].rhythm;
     workload->inflicted = node->last->workloads[pod].inflicted + noisy(node, work / 2);
     workload->times.running += work;
-    workload->rhythm.sleeps += noisy(node, 100);
-    workload->rhythm.late_work += stalls ? work : 0;
+    if (!stalls || !node->has_backlogs) {
+        workload->rhythm.sleeps += noisy(node, 100);
+        workload->rhythm.late_work += stalls ? work : 0;
+    }
     workload->times.wakeup += node->has_noise ? noisy(node, work / 20) : 0;
     workload->calm = (struct calm){to_seconds(work), .burst = to_seconds(work) / 100};
     group->contention_latency = old->contention_latency;

@@ -12,7 +12,8 @@ struct made_node {
     bool has_noise;
     /* Optional. In such a second a pod also waits 0.9 s behind the next, at severity `high`. */
     bool (*stalls)(unsigned pod, uint64_t second);
-    uint64_t time; /* the wall clock at the next sample, which a test may step */
+    uint64_t time;     /* the wall clock at the next sample, which a test may step */
+    bool has_backlogs; /* a pod does not sleep while it stalls */
 
     struct snapshot *last;
     unsigned seed;

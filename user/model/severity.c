@@ -30,6 +30,13 @@ bool is_restless(const struct usage *usage)
     return usage->runnable >= RESTLESS_FROM && usage_mean_burst(usage) >= usual;
 }
 
+/* One long backlog can make up most of the mean burst, so the calm's counts too. */
+static bool has_short_jobs(const struct usage *usage)
+{
+    return usage->running <= SHORT_JOB * usage->sleeps ||
+           (usage->calm.cores > 0 && usage->calm.burst <= SHORT_JOB);
+}
+
 enum harm harm_of(const struct usage *usage, bool is_idle)
 {
     double others = is_idle ? 0 : usage->others;
@@ -42,8 +49,7 @@ enum harm harm_of(const struct usage *usage, bool is_idle)
     if (usage->calm.cores > 0 && (is_restless(usage) || usage->calm.backlog > 0) &&
         (has_doubled || usage->calm.backlog >= LASTING_BACKLOG))
         return HARM_BACKLOG;
-    if (usage->late_work > LATE_SHARE * usage->running &&
-        (has_doubled || usage->running <= SHORT_JOB * usage->sleeps))
+    if (usage->late_work > LATE_SHARE * usage->running && (has_doubled || has_short_jobs(usage)))
         return HARM_LATE_BURSTS;
     return is_restless(usage) && others >= STARVED_RATIO * usage->running ? HARM_STARVED
                                                                           : HARM_NONE;

@@ -133,16 +133,38 @@ struct arrival travel(struct view_stream *stream, const struct journey *journey)
     return arrival;
 }
 
-struct view *travel_window(struct view_stream *stream, const struct view *view)
+static struct snapshot *sample_by(struct archive *archive, uint64_t time)
 {
     AUTO(neighbors_free) struct neighbors found = {0};
     struct error ignored; /* the view itself must do then */
-    struct view *window = NULL;
 
-    if (view->seconds < to_seconds(USUAL_WINDOW) &&
-        archive_seek(feed_archive(stream->feed), view->earlier->time + USUAL_WINDOW + SECOND / 2,
-                     &found, &ignored) == 0 &&
-        found.before && found.before->time > view->later->time)
-        window = view_new(view->earlier, found.before, &stream->rule);
-    return window ? window : view_new(view->earlier, view->later, &stream->rule);
+    return archive_seek(archive, time, &found, &ignored) == 0 ? TAKE(found.before) : NULL;
+}
+
+static bool is_severe(const struct view *view, const struct name *subject)
+{
+    const struct row *row = view_row_named(view, subject);
+
+    return row && row->severity == SEVERITY_HIGH;
+}
+
+struct view *travel_window(struct archive *archive, const struct view *view,
+                           const struct name *subject, const struct verdict_rule *rule)
+{
+    uint64_t since = view->earlier->time;
+    uint64_t until = view->later->time;
+
+    for (int is_back = 0; is_back < 2 && until - since < USUAL_WINDOW; is_back++) {
+        uint64_t end = is_back ? counter_gain(USUAL_WINDOW, until) : since + USUAL_WINDOW;
+        AUTO(snapshot_release) struct snapshot *other = sample_by(archive, end + SECOND / 2);
+        AUTO(view_release) struct view *window = NULL;
+
+        if (other && other->time > until)
+            window = view_new(view->earlier, other, rule);
+        else if (other && other->time < since)
+            window = view_new(other, view->later, rule);
+        if (window && is_severe(window, subject) >= is_severe(view, subject))
+            return TAKE(window);
+    }
+    return view_new(view->earlier, view->later, rule);
 }

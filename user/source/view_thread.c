@@ -128,7 +128,8 @@ static void arrive(struct view_thread *follower, struct course *course, struct a
             view_stream_recall(stream, news.view, &course->wishes.opened[i]);
     }
     if (news.view && course->wishes.explained.pod) {
-        news.window = travel_window(stream, news.view);
+        news.window = travel_window(feed_archive(stream->feed), news.view,
+                                    &course->wishes.explained, &stream->rule);
         view_stream_recall(stream, news.window, &course->wishes.explained);
     }
     hand_over(follower, course, &news);
