@@ -254,8 +254,8 @@ TEST(severity_tells_outages_from_batch_jobs_and_brief_waits)
         {{.running = 0.2, .throttled = 0.2, .sleeps = 20, .late_work = 0.03}, false, SEVERITY_HIGH},
         /* One long job that was late, but not for long beside its length. */
         {{.running = 0.5, .throttled = 0.1, .sleeps = 1, .late_work = 0.4}, false, SEVERITY_LOW},
-        /* The same mean burst, from short jobs whose backlog has drained by now. */
-        {{.running = 0.5, .others = 0.3, .sleeps = 1, .late_work = 0.4, .calm = {0.3, 0.01}},
+        /* Short jobs, whose backlog has drained by now and makes the mean burst long. */
+        {{.running = 0.5, .others = 0.3, .late_work = 0.4, .calm = {0.3, .burst = 0.01}},
          false,
          SEVERITY_HIGH},
         /* A backlog since a third of the time. */
