@@ -77,14 +77,15 @@ INLINE struct throttle_reading read_hooked_clock(const struct interval *open, __
 GLOBAL int set_throttle_count(__u32 cpu, __u64 group, int count, int change, __u64 now)
 {
     struct throttle_clock *clock = throttle_clock_at(cpu, find_throttle_clock(cpu, group));
-    const struct cpu_state *pcpu = cpu_at(cpu);
+    const struct cpu_state *pcpu;
     __u64 stopwatch;
     __u64 queue;
 
+    if (!clock || (!count && !change && (clock->group != group || !clock->depth)))
+        return 0;
+    pcpu = cpu_at(cpu);
     /* Hooks are attached one by one, and before the start no switch makes up for a missing one. */
     if (!pcpu || !READ_ONCE(pcpu->published.until))
-        return 0;
-    if (!clock || (!count && !change && (clock->group != group || !clock->depth)))
         return 0;
     queue = group_cfs_rq(group, cpu);
     if (queue)

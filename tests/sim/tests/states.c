@@ -140,8 +140,7 @@ TEST(start_counts_all_who_already_wait)
     for_each_kernel(6, late_start);
 }
 
-/* While the hooks are being attached, one sees a refill and the other misses the next throttling.
- */
+/* While the hooks are being attached, a refill is seen and the next throttling is missed. */
 static void slow_start(enum profile_name kernel, uint64_t seed)
 {
     struct sizes sizes;
