@@ -2,19 +2,23 @@
 import json
 import time
 
-from harness import at_least, at_most, contains, equal, near, note, wait_for
+from harness import at_least, at_most, contains, equal, near, note
 from test_explain import answer, start_explain
 
 CORES = 0.1
 
 
+def start_service(app):
+    """It gets jobs of 4 ms at random, and the same ones in every two seconds."""
+    return app.start("queue", work=0.004, period=0.004 / CORES, count=50)
+
+
 def stall_three_services(node, culprit):
-    """Each gets jobs of 4 ms at random, which is more than its weight then gives it."""
     agent = node.agent()
     apps = [node.pod("shop", f"web{index}").container() for index in range(3)]
     for app in apps:
         app.set_request(0.02)
-        app.start("queue", work=0.004, period=0.004 / CORES, count=50)
+        start_service(app)
     agent.await_series(apps[-1])
     time.sleep(4)
     culprit.start("spin", threads=2)
@@ -26,21 +30,34 @@ def plan_of(process):
     return {fix["pod"]: fix["to"] for fix in json.loads(answer(process))["fixes"]}
 
 
-def check_relief(node, apps, culprit):
-    """By the kernel's counters, once the backlog has drained."""
+def trial(node, apps, culprit):
+    """By the kernel's counters: the worst service's time in jobs, running or waiting, per second,
+    and the culprit's share of the CPU time that the services leave."""
+    # A backlog takes seconds to drain, and a slow guest shows the thread asleep even meanwhile.
     for app in apps:
-        wait_for("a service to sleep", lambda app=app: not app.processes[0].runnable_threads(), 30)
+        app.processes.pop().kill()
+    services = [start_service(app) for app in apps]
 
     def reading():
         return (time.monotonic(), culprit.usage(), sum(app.usage() for app in apps),
-                *(app.processes[0].run_delay() for app in apps))
+                *(app.usage() + service.run_delay() for app, service in zip(apps, services)))
 
     with node.watching():
         before = reading()
         time.sleep(2)
-        seconds, used, served, *waited = (new - old for new, old in zip(reading(), before))
-    at_most("the longest waiting, which a backlog would make 0.9", max(waited) / seconds, 0.5)
-    at_least("the culprit's CPU", used / seconds, 0.8 * (1 - served / seconds))
+        seconds, used, served, *in_jobs = (new - old for new, old in zip(reading(), before))
+    return max(in_jobs) / seconds, used / (seconds - served)
+
+
+def check_relief(node, apps, culprit):
+    """No requests can do better than the control, in which the services have all that are left."""
+    in_jobs, kept = trial(node, apps, culprit)
+    for app in apps:
+        app.set_request((len(node.cpus) - culprit.shares / 1024) / len(apps))
+    best, _ = trial(node, apps, culprit)
+    at_most("the control's time in jobs, which a backlog would make 1", best, 0.45)
+    at_most("the worst service's time in jobs", in_jobs, 2 * best)
+    at_least("the culprit's share of the spare CPU time", kept, 0.8)
 
 
 def test_batch_work_gives_way(node):
