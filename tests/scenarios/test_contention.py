@@ -15,6 +15,7 @@ from services import start_xz
 
 GOOD_P99 = 0.05
 STALL_SECONDS = 8
+PIPELINE = "base64 /dev/urandom | gzip | sha256sum"
 
 
 def schedule(rate, work=0.0, seed=1):
@@ -249,16 +250,33 @@ def test_two_culprits(judge):
     behind_batch_work(crowd, *jobs)
 
 
-def test_pipelines(judge):
+def behind_command(judge, name, command, count=1):
     """The job's processes wait for each other, and so sleep as often as a server's."""
     crowd = Crowd(judge)
     for _ in range(3):
         crowd.nginx(75, 0.03)
-    job = crowd.job("archive", 1.4)
-    crowd.watch("pipelines")
-    for _ in range(4):
-        job.launch("sh", "-c", "base64 /dev/urandom | gzip | sha256sum", cpus=judge.node.cpus)
+    job = crowd.job("job", 1.4)
+    crowd.watch(name)
+    for _ in range(count):
+        job.launch("sh", "-c", command, cpus=judge.node.cpus)
     behind_batch_work(crowd, job)
+    judge.check("cause", judge.agent.scrape().select("batch", job.labels), "the gauge")
+
+
+def test_pipelines(judge):
+    behind_command(judge, "pipelines", PIPELINE, 4)
+
+
+def test_one_pipeline(judge):
+    """It wants little more than one CPU."""
+    behind_command(judge, "one_pipeline", PIPELINE)
+
+
+def test_build(judge):
+    makefile = judge.node.folder / "Makefile"
+    makefile.write_text("all: $(shell seq 20000)\n"
+                        "%:\n\t@/usr/bin/gcc -S -o /dev/null -include stdio.h -x c /dev/null\n")
+    behind_command(judge, "build", f"make -r -j2 -f {makefile}")
 
 
 def test_every_class(judge):
@@ -333,8 +351,11 @@ def test_overload(judge):
     small = answer.line.get("node_too_small") or {"cores": 0, "move": {}}
     lacking = 8 * judge.trials["free"].used - len(judge.node.cpus)
     note(f"the services' mean use exceeds the CPUs by {lacking:.2f}")
-    judge.check("cause", not answer.fixes and lacking <= small["cores"] <= lacking + 1,
-                f"too small by {small['cores']}")
+    # The late services never ran free, so a backlog hides their demand. The node also needs room
+    # for one service's peak, which is twice its mean.
+    judge.check("cause", not answer.fixes and small.get("bound") == "lower"
+                and 0 < small["cores"] <= 1.2 * (lacking + judge.trials["free"].used),
+                f"too small by at least {small['cores']}")
     crowd.check_agreement(answer)
     # The figure is a lower bound, so pods leave in up to three rounds. The named one goes first.
     for _ in range(3):
@@ -373,6 +394,9 @@ def test_thousand_victims(judge):
         note(f"{name}: {len(line['victims'])} victims, {len(line['fixes'])} fixes")
         judge.check("cause", len(line["victims"]) >= 900, f"{len(line['victims'])} victims")
         judge.check("answer", late <= 1, f"{late:.2f} s")
+    window = judge.window(time.time() - 4, 2)
+    plans = [settings_of(judge.ask(*window, app=each).fixes) for each in (app, job)]
+    judge.check("windows", plans[0] and plans[0] == plans[1], f"{len(plans[0])} changes")
     incidents = map(json.loads, judge.output(judge.start("incidents", "--json")).splitlines())
     count = len({each["incident_id"] for each in incidents if each["pod"]})
     logged = judge.agent.process.stderr.count("pods")

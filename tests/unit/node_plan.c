@@ -1,5 +1,4 @@
-/* The plan for a node, on made samples. They are of cgroup v1, where a weight of 100 is one core.
- */
+/* The plan for a node, on made samples of cgroup v1, where a weight of 100 is one core. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +13,7 @@
 #define SNAPSHOT AUTO(snapshot_release) struct snapshot
 #define CALM_SECONDS 10
 #define LONG_NAME "checkout-service-canary-europe-west1-primary-7d9f8b6c5d-"
+#define LONGEST_LABEL LONG_NAME "abcdefg"
 
 enum {
     KUBEPODS = 1,
@@ -38,6 +38,7 @@ struct made_pod {
     unsigned replicas;
     double limit;     /* of a Burstable pod */
     double throttled; /* in the stall; before it, for as long as it ran */
+    bool has_longest_names;
 };
 
 struct made_stall {
@@ -49,7 +50,9 @@ static void add_made_pod(struct snapshot *node, const struct made_pod *pod, unsi
                          double seconds)
 {
     AUTO_FREE char *name = format_text(pod->replicas ? "%s%u" : "%s", pod->name, replica);
-    struct workload *workload = sample_container(node, "payments-production", name, "app");
+    struct workload *workload = pod->has_longest_names
+                                    ? sample_container(node, LONGEST_LABEL, name, LONGEST_LABEL)
+                                    : sample_container(node, "payments-production", name, "app");
     struct group *group = &node->groups[workload->group];
     double calm = fmin(seconds, CALM_SECONDS) * pod->calm;
     double stall = fmax(seconds - CALM_SECONDS, 0);
@@ -58,6 +61,7 @@ static void add_made_pod(struct snapshot *node, const struct made_pod *pod, unsi
     size_t parents[] = {SYSTEM, KUBEPODS, BURSTABLE, BEST_EFFORT};
 
     workload->qos = pod->qos;
+    workload->is_older_than_agent = true;
     workload->cpu_weight = fmax(100 * pod->request, 0.2);
     workload->times.running = sample_ns(calm + stall * pod->running);
     workload->times.contention[pod->behavior == STALLED ? SOURCE_NEIGHBOR : SOURCE_SELF] =
@@ -197,8 +201,10 @@ TEST(plan_gives_a_victim_its_own_change_and_predicts_only_what_it_can)
         {{"web", STALLED, QOS_BURSTABLE, 0.05, .running = 0.065, 0.1},
          {"train", SPINNING, QOS_BURSTABLE, 1.5, .running = 1.935}}};
     struct made_stall unexplained = stall;
+    struct made_stall busier = stall;
     DIAGNOSIS diagnosis = explain(&stall, 0);
     DIAGNOSIS other = {0};
+    DIAGNOSIS uncertain = {0};
     const struct choices *choices = &diagnosis.advice.plan.choices;
 
     CHECK_CONTAINS(words_of(&diagnosis), "not yours, raise the request of app from 50m to 400m.");
@@ -206,6 +212,11 @@ TEST(plan_gives_a_victim_its_own_change_and_predicts_only_what_it_can)
     CHECK_INT(choices->count, 1);
     CHECK_INT(choices->items[0].change, CHANGE_CULPRIT_REQUEST);
     CHECK_NEAR(choices->items[0].prediction.contention, 0.1 * 5 / 50, 0.001);
+
+    /* With more use, it may wait 0.025 s/s longer than the weights imply. */
+    busier.pods[0].calm = 0.25;
+    uncertain = explain(&busier, 0);
+    CHECK_INT(uncertain.advice.plan.choices.count, 0);
 
     /* By these weights it would have half of a CPU. */
     unexplained.pods[1].request = 0.1;
@@ -264,9 +275,6 @@ TEST(plan_leaves_a_guaranteed_pod_and_a_service_alone_and_stays_within_the_pool)
             CHECK(advice->fixes[k].to >= 0.2 && strstr(advice->fixes[k].target.pod, LONG_NAME));
         CHECK(planned_requests(advice) <= 2 - 1.2);
         CHECK(!strstr(words_of(&diagnosis), "too small"));
-        /* The counters cannot tell the busy service from a build. */
-        CHECK_INT(!!strstr(words_of(&diagnosis), "other batch work, lower its request to 10m"),
-                  culprits[i].qos == QOS_BURSTABLE);
         CHECK_INT(advice->alternative_count, 0);
     }
 }
@@ -302,7 +310,50 @@ TEST(plan_with_every_caveat_fits_a_screen)
         DIAGNOSIS diagnosis = explain(&stall, subject);
 
         CHECK_CONTAINS(words_of(&diagnosis), "node is too small");
-        CHECK_CONTAINS(words_of(&diagnosis), "lower its request to 10m first.");
+    }
+}
+
+TEST(plan_with_the_longest_names_fits_a_screen)
+{
+    for (enum behavior behavior = SPINNING; behavior <= SERVING; behavior++) {
+        struct made_stall stall = {
+            2,
+            {{LONG_NAME "abcde", STALLED, QOS_BURSTABLE, 0.01, 0.026, 0.06, 12, 0.1, 0.01, true},
+             {LONGEST_LABEL, behavior, QOS_BURSTABLE, 1.3, 1.688, 0.1 * (behavior == SERVING),
+              .has_longest_names = true}}};
+
+        for (size_t subject = 5; subject <= 12; subject += 7) {
+            DIAGNOSIS diagnosis = explain(&stall, subject);
+
+            CHECK_CONTAINS(words_of(&diagnosis), behavior == SERVING ? "too small"
+                                                                     : LONGEST_LABEL
+                                                     " patch pod " LONGEST_LABEL);
+        }
+    }
+}
+
+TEST(plan_keeps_its_other_commands_when_one_workload_has_ended)
+{
+    static const struct made_stall stall = {
+        2,
+        {{"web", STALLED, QOS_BURSTABLE, 0.01, .running = 0.04, 0.1, 3},
+         {"train", SPINNING, QOS_GUARANTEED, 1.2, .running = 1.2}}};
+
+    for (size_t ended = 0; ended < 3; ended++) {
+        DIAGNOSIS diagnosis = explain(&stall, 3);
+        struct advice *advice = &diagnosis.advice;
+        SNAPSHOT *newest = made_sample(&stall, CALM_SECONDS + 60);
+
+        newest->workloads[ended].alive = false;
+        advice_find_changes(advice, newest);
+        CHECK_INT(advice->fix_count, 3);
+        for (const struct fix *fix = advice->fixes; fix < advice->fixes + 3; fix++) {
+            AUTO(instructions_free) struct instructions how = instructions_for(advice, fix);
+
+            CHECK_INT(!how.command, fix->row->after->serial == newest->workloads[ended].serial);
+        }
+        CHECK_CONTAINS(words_of(&diagnosis), "that may have ended gets no command.");
+        CHECK_CONTAINS(words_of(&diagnosis), "kubectl");
     }
 }
 
@@ -317,7 +368,7 @@ TEST(plan_says_when_the_requests_do_not_fit)
     CHECK_NEAR(diagnosis.advice.plan.shortfall, 1.44 - 0.7, 0.011);
     CHECK_TEXT(diagnosis.advice.plan.move->row->name->pod, LONG_NAME "train");
     CHECK(planned_requests(&diagnosis.advice) <= 0.7);
-    CHECK_CONTAINS(words_of(&diagnosis), "not be enough: the node is too small by about 0.7");
+    CHECK_CONTAINS(words_of(&diagnosis), "not be enough: the node is too small by at least 0.7");
     CHECK_CONTAINS(words_of(&diagnosis), "train, which uses 1.7, to another node");
 }
 
@@ -333,9 +384,10 @@ TEST(plan_changes_nothing_on_an_overloaded_node)
 
     CHECK_INT(diagnosis.advice.fix_count, 0);
     CHECK_CONTAINS(words_of(&diagnosis), "by other work on its CPUs, along with 4 other pods");
-    CHECK_CONTAINS(words_of(&diagnosis), "by about 1.2 cores. Fix: move payments-production/db,");
+    CHECK_CONTAINS(words_of(&diagnosis),
+                   "by at least 1.2 cores. Fix: move payments-production/db,");
     render_diagnosis_json(&diagnosis, &json);
-    CHECK_CONTAINS(json.data, "\"node_too_small\":{\"cores\":1.2,\"move\":{");
+    CHECK_CONTAINS(json.data, "\"node_too_small\":{\"cores\":1.2,\"bound\":\"lower\",\"move\":{");
 }
 
 TEST(plan_lowers_the_slice_of_a_daemon)
@@ -356,20 +408,25 @@ TEST(plan_lowers_the_slice_of_a_daemon)
     CHECK_NEAR(fix->to, 200 * 0.06 / 1.17, 1.5);
 }
 
-TEST(plan_limits_batch_work_rather_than_starve_the_kubelet_beside_it)
+TEST(plan_limits_batch_work_rather_than_starve_a_service_beside_it)
 {
-    static const struct made_stall stall = {
-        2,
-        {{"web", STALLED, QOS_BURSTABLE, 0.2, .running = 0.11, 0.2, 3},
-         {"/system.slice/backup.service", SPINNING, QOS_NONE, 1, .running = 1.67},
-         {"/system.slice/kubelet.service", SERVING, QOS_NONE, 1, .running = 0.001, 0.001}}};
-    DIAGNOSIS diagnosis = explain(&stall, 0);
-    const struct fix *fix = diagnosis.advice.fixes;
+    static const char *const units[] = {"/system.slice/kubelet.service",
+                                        "/system.slice/sshd.service"};
 
-    CHECK_INT(diagnosis.advice.fix_count, 1);
-    CHECK_TEXT(fix->target.cgroup, "/system.slice/backup.service");
-    CHECK_INT(fix->setting, CHANGE_LIMIT);
-    CHECK_NEAR(fix->to, 0.8 * (2 - 3 * 0.2), 0.1);
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        struct made_stall stall = {
+            2,
+            {{"web", STALLED, QOS_BURSTABLE, 0.2, .running = 0.11, 0.2, 3},
+             {"/system.slice/backup.service", SPINNING, QOS_NONE, 1, .running = 1.67},
+             {units[i], SERVING, QOS_NONE, 1, .running = 0.001, 0.001}}};
+        DIAGNOSIS diagnosis = explain(&stall, 0);
+        const struct fix *fix = diagnosis.advice.fixes;
+
+        CHECK_INT(diagnosis.advice.fix_count, 1);
+        CHECK_TEXT(fix->target.cgroup, "/system.slice/backup.service");
+        CHECK_INT(fix->setting, CHANGE_LIMIT);
+        CHECK_NEAR(fix->to, 0.8 * (2 - 3 * 0.2), 0.1);
+    }
 }
 
 TEST(plan_names_the_unit_whose_weight_is_the_alternative)
@@ -397,6 +454,23 @@ TEST(plan_for_a_thousand_victims_fits_a_screen_and_the_pool)
         CHECK_INT(diagnosis.advice.fix_count, 1000);
         CHECK(planned_requests(&diagnosis.advice) <= 64 - 40);
         CHECK_CONTAINS(words_of(&diagnosis), subject < 1000 ? "999 other pods" : "1000 pods");
+    }
+}
+
+TEST(plan_for_a_thousand_best_effort_victims_is_the_same_whoever_is_asked)
+{
+    static const struct made_stall stall = {
+        64,
+        {{"web", STALLED, QOS_BEST_EFFORT, 0, .running = 0.0003, 0.02, 1000},
+         {"train", SPINNING, QOS_BURSTABLE, 40, .running = 63.7}}};
+    DIAGNOSIS victim = explain(&stall, 500);
+    DIAGNOSIS culprit = explain(&stall, 1000);
+
+    CHECK_INT(victim.advice.fix_count, 1001);
+    CHECK_INT(culprit.advice.fix_count, 1001);
+    for (size_t i = 0; i < 1001; i++) {
+        CHECK_TEXT(victim.advice.fixes[i].target.pod, culprit.advice.fixes[i].target.pod);
+        CHECK_NEAR(victim.advice.fixes[i].to, culprit.advice.fixes[i].to, 0);
     }
 }
 

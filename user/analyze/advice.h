@@ -83,7 +83,7 @@ struct advice {
     struct view *stall;
     struct snapshot *settings;
 
-    /* See advice_find_changes(). If there are any, no command may be printed. */
+    /* See advice_find_changes() and is_fix_outdated(). */
     struct setting_change *changes;
     size_t change_count;
 

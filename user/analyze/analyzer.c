@@ -8,7 +8,6 @@
 #include "analyze/findings_window.h"
 #include "analyze/gauges.h"
 #include "analyze/incidents/tracker.h"
-#include "analyze/plan/batch.h"
 #include "analyze/startup.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -133,7 +132,7 @@ static void judge(struct sample_delta *interval)
 
     for (size_t i = 0; i < count; i++)
         deltas[i].severity = severity_of(&deltas[i].usage, deltas[i].after->is_idle, NAN);
-    spare_batch_work(interval->before, interval->after, deltas, count);
+    judge_batch_work(interval->before, interval->after, deltas, count);
     for (size_t i = 0; i < count; i++)
         count_severe(interval, &deltas[i]);
 }
@@ -182,8 +181,7 @@ static struct capture_request analyze(struct analyzer *analyzer, struct snapshot
         judge(&interval);
     for (size_t i = 0; i < count; i++) {
         workload_analysis_edit(snapshot, &snapshot->workloads[i])->is_batch =
-            snapshot->has_split && is_batch(interval.workloads[i].before, &snapshot->workloads[i],
-                                            &interval.workloads[i].usage);
+            interval.workloads[i].is_batch;
         windows[i] = &analyzer->states[i]->findings;
         gauges[i] = &analyzer->states[i]->gauges;
     }

@@ -4,8 +4,8 @@
 #include "analyze/verdict.h"
 #include "base/memory.h"
 #include "base/table.h"
-#include "model/rates.h"
 
+/* Work that has never slept is no service, even if it ran for only a part of the time. */
 static struct table names_of_batch_groups(const struct snapshot *snapshot,
                                           const struct workload_delta *workloads, size_t count)
 {
@@ -16,20 +16,12 @@ static struct table names_of_batch_groups(const struct snapshot *snapshot,
         bool never_slept = workload->times.running > 0 && workload->wakeup_stats.sleeps == 0;
         AUTO_BUFFER struct buffer key = {0};
 
-        if (!never_slept && !is_batch(workloads[i].before, workload, &workloads[i].usage))
+        if (!never_slept && !workloads[i].is_batch)
             continue;
         name_key(&snapshot->groups[workload->group].name, &key);
         table_ensure(&names, key.data, key.length, 1);
     }
     return names;
-}
-
-static uint64_t blame_gain(const struct group *old, const struct blame *blame)
-{
-    for (size_t i = 0; old && i < old->blame_count; i++)
-        if (old->blames[i].serial == blame->serial)
-            return counter_gain(old->blames[i].total, blame->total);
-    return blame->total;
 }
 
 static bool waits_behind_services(const struct snapshot *snapshot, const struct group *old,
@@ -43,9 +35,9 @@ static bool waits_behind_services(const struct snapshot *snapshot, const struct 
 
         name_key(&snapshot->culprits[now->blames[i].culprit], &key);
         if (table_find(batch_names, key.data, key.length))
-            behind_batch += blame_gain(old, &now->blames[i]);
+            behind_batch += blame_gain(old, now, i);
         else
-            behind_services += blame_gain(old, &now->blames[i]);
+            behind_services += blame_gain(old, now, i);
     }
     return behind_services > behind_batch;
 }
@@ -57,14 +49,18 @@ static bool is_starved_batch(const struct workload_delta *delta)
 
     return delta->severity == SEVERITY_HIGH && cause_of(usage) == CAUSE_CONTENTION &&
            verdict_counts(&default_verdict_rule, usage->others, usage->running + usage->others) &&
-           is_batch(delta->before, delta->after, usage);
+           delta->is_batch;
 }
 
-void spare_batch_work(const struct snapshot *before, const struct snapshot *after,
+void judge_batch_work(const struct snapshot *before, const struct snapshot *after,
                       struct workload_delta *workloads, size_t count)
 {
     AUTO(table_free) struct table batch_names = {0};
+    struct node_rates node = node_rates_between(before, after);
 
+    for (struct workload_delta *each = workloads; each < workloads + count; each++)
+        each->is_batch = is_batch(each, &workload_analysis(after, each->after)->startup,
+                                  &node.pools[each->after->pool]);
     for (struct workload_delta *each = workloads; each < workloads + count; each++) {
         if (!is_starved_batch(each))
             continue;

@@ -6,6 +6,9 @@
 
 #include "analyze/interval.h"
 
-/* Lowers such a job's `severity` from high to low. The list has each active workload of `after`. */
-void spare_batch_work(const struct snapshot *before, const struct snapshot *after,
+/*
+ * Sets each workload's `is_batch`, and lowers such a job's `severity` from high to low. The list
+ * has each active workload of `after`.
+ */
+void judge_batch_work(const struct snapshot *before, const struct snapshot *after,
                       struct workload_delta *workloads, size_t count);

@@ -41,9 +41,9 @@ static bool yields_to_services(const struct advice *advice, const struct row *ro
     const struct view_group *culprit =
         advice->culprit ? view_group_named(advice->view, advice->culprit->name) : NULL;
 
-    return culprit && row->severity != SEVERITY_HIGH && is_batch_row(advice->view, row) &&
+    return culprit && row->severity != SEVERITY_HIGH && row->is_batch &&
            culprit->sum.kind == KIND_POD && !is_real_time(advice->view, culprit) &&
-           !is_batch_row(advice->view, busiest_member(culprit));
+           !busiest_member(culprit)->is_batch;
 }
 
 static enum remedy choose_remedy(struct advice *advice)
@@ -100,7 +100,7 @@ static void make_plan(struct advice *advice, const struct basis *basis,
     if (advice->stall)
         *plan = node_plan_new(advice->stall, basis, name, same_row(advice->stall, waiting));
     if (plan->subject && !misses_culprit(advice) &&
-        (!plan->subject->is_victim || !plan->subject->is_batch || is_stalled))
+        (!plan->subject->is_victim || !plan->subject->row->is_batch || is_stalled))
         return;
     node_plan_free(plan);
     *plan = node_plan_new(advice->view, &of_window, name, waiting);
@@ -124,7 +124,7 @@ void advise_on_contention(struct advice *advice, const struct basis *basis,
         advice->remedy = REMEDY_WEIGHTS;
     /* A service that its own limit holds back is told about that first. */
     advice->is_culprit = plan->subject && !plan->subject->is_victim &&
-                         (plan->subject->is_batch || advice->quota_count == 0);
+                         (plan->subject->row->is_batch || advice->quota_count == 0);
     if (plan->shortfall > 0 && !(plan->culprit && plan->culprit->blame > MAJOR_BLAME))
         advice->culprit = NULL;
 }

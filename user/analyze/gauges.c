@@ -7,7 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "analyze/plan/batch.h"
 #include "analyze/plan/requests.h"
 #include "analyze/verdict.h"
 #include "base/clock.h"
@@ -218,8 +217,7 @@ static bool is_behind_real_time(const struct snapshot *snapshot, const struct wo
 static bool could_use_request(const struct workload_delta *delta)
 {
     const struct usage *usage = &delta->usage;
-    enum severity least =
-        is_batch(delta->before, delta->after, usage) ? SEVERITY_HIGH : SEVERITY_LOW;
+    enum severity least = delta->is_batch ? SEVERITY_HIGH : SEVERITY_LOW;
 
     return delta->after->kind == KIND_POD && !delta->after->is_idle && !usage->is_background &&
            delta->severity >= least &&
@@ -248,7 +246,7 @@ static void size_request(struct gauge_state *state, const struct workload_delta 
     state->contended = (struct usage){0};
     if (is_behind_real_time(snapshot, delta->after))
         return;
-    use = unhindered_use_of(&demand, is_batch(delta->before, delta->after, &delta->usage));
+    use = unhindered_use_of(&demand, delta->is_batch);
     others = others_request(snapshot, delta->after);
     wanted = others + ample_request(&use, pod_request(snapshot, delta->after) - others);
     hold(&state->request, (struct suggestion){BOUND_ESTIMATE, wanted}, snapshot->uptime);

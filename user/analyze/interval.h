@@ -8,7 +8,9 @@ struct workload_delta {
     const struct workload *after;
     struct times times;
     struct usage usage;
-    enum severity severity; /* the analyzer sets it */
+    /* The analyzer sets these two. */
+    enum severity severity;
+    bool is_batch;
 };
 
 struct group_delta {

@@ -92,6 +92,18 @@ static void compare_planned(struct advice *advice, const struct fix *change,
         compare_limit(advice, then, newest);
 }
 
+bool is_fix_outdated(const struct advice *advice, const struct fix *fix)
+{
+    for (size_t i = 0; i < advice->change_count; i++) {
+        const struct setting_change *change = &advice->changes[i];
+
+        if (!isnan(change->now) || names_share_group(&change->name, fix->row->name) ||
+            names_share_group(&change->name, &fix->target))
+            return true;
+    }
+    return false;
+}
+
 void advice_find_changes(struct advice *advice, const struct snapshot *newest)
 {
     const struct node_plan *plan = &advice->plan;

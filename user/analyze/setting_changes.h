@@ -18,3 +18,8 @@ struct setting_change {
 
 /* Fills the advice's `changes`. `newest` stands for the present; with NULL, nothing is known. */
 void advice_find_changes(struct advice *advice, const struct snapshot *newest);
+/*
+ * Whether the fix must not get a command. A setting that has changed outdates the whole plan. A
+ * workload that has ended outdates only its own fixes.
+ */
+bool is_fix_outdated(const struct advice *advice, const struct fix *fix);

@@ -50,7 +50,7 @@ static bool is_throttled(const struct workload_delta *delta)
 /* What looked like a start was the container's real load. */
 static struct startup no_start(struct startup startup)
 {
-    return (struct startup){.peak = startup.peak};
+    return (struct startup){.peak = startup.peak, .flat_out = startup.flat_out};
 }
 
 /* A load that comes back is no start, but only the first of its kind that the agent saw. */
@@ -111,6 +111,12 @@ static bool was_cut_short(const struct startup *startup, const struct workload *
            (workload->kind == KIND_POD || workload->kind == KIND_CONTAINER);
 }
 
+/* A server lets up when it is ready and waits for requests, or else when its load ebbs. */
+static double still_flat_out(double peak, const struct usage *usage)
+{
+    return peak > 0 && usage->runnable >= fmax(FLAT_OUT, peak / 2) ? fmax(peak, usage->running) : 0;
+}
+
 static struct startup next_startup(struct startup startup, const struct workload_delta *delta,
                                    double now)
 {
@@ -125,9 +131,11 @@ static struct startup next_startup(struct startup startup, const struct workload
         return startup;
     if (workload->is_older_than_agent)
         return (struct startup){0};
+    startup.flat_out = still_flat_out(startup.flat_out, &delta->usage);
     if (!goes_on || old->times.running == 0) {
         startup = (struct startup){
             .until = now,
+            .flat_out = FLAT_OUT,
             .failures = workload->limit.cores == startup.limit ? startup.failures : 0};
     } else if (is_starting(&startup) && !limits_equal(&old->limit, &workload->limit)) {
         /* Whoever changes the limit takes the container's load so far for its real one. */

@@ -21,11 +21,6 @@ static int compare_groups(const void *a, const void *b)
     return COMPARE(((const struct group *)a)->serial, ((const struct group *)b)->serial);
 }
 
-static int compare_blames(const void *a, const void *b)
-{
-    return COMPARE(((const struct blame *)a)->serial, ((const struct blame *)b)->serial);
-}
-
 static int compare_blame_shares(const void *a, const void *b)
 {
     const struct blame_share *one = a;
@@ -134,17 +129,10 @@ static void add_culprits(const struct view *view, struct view_group *group,
                          const struct group *before, const struct group *after)
 {
     double interval = (double)interval_of(view);
-    size_t old_count = before ? before->blame_count : 0;
-    AUTO_FREE struct blame *old = allocate(old_count, sizeof(*old));
 
-    if (old_count > 0) {
-        memcpy(old, before->blames, old_count * sizeof(*old));
-        qsort(old, old_count, sizeof(*old), compare_blames);
-    }
     for (size_t i = 0; i < after->blame_count; i++) {
         const struct blame *blame = &after->blames[i];
-        const struct blame *known = find(blame, old, old_count, sizeof(*old), compare_blames);
-        uint64_t gain = counter_gain(known ? known->total : 0, blame->total);
+        uint64_t gain = blame_gain(before, after, i);
 
         if (gain > 0)
             *APPEND(group->culprits, group->culprit_count) = (struct blame_share){
@@ -188,11 +176,12 @@ static void judge_severity(struct view *view)
         deltas[i].severity =
             severity_of(&deltas[i].usage, row->after->is_idle, row->group->contention_waits.p99);
     }
-    spare_batch_work(view->earlier, view->later, deltas, view->workload_count);
+    judge_batch_work(view->earlier, view->later, deltas, view->workload_count);
     for (size_t i = 0; i < view->workload_count; i++) {
         struct row *sum = &view->groups[view->workloads[i].group - view->groups].sum;
 
         view->workloads[i].severity = deltas[i].severity;
+        view->workloads[i].is_batch = deltas[i].is_batch;
         sum->severity = MAX(sum->severity, deltas[i].severity);
     }
 }

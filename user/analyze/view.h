@@ -28,6 +28,7 @@ struct row {
     double limit_cores; /* NAN without one; a pod has one if all its containers do */
     enum verdict verdict;
     enum severity severity; /* a sum has its worst workload's */
+    bool is_batch;          /* see analyze/plan/batch.h; false for a sum */
     uint32_t findings;
     struct suggestion suggestion; /* none, unless the view's user works one out */
 };

@@ -93,6 +93,7 @@ static const struct field workload_rows[] = {
     {"startup_until", TYPE_DOUBLE, STARTUP(until)},
     {"startup_later", TYPE_ROUNDED, STARTUP(later)},
     {"startup_failures", TYPE_ROUNDED, STARTUP(failures)},
+    {"startup_flat_out", TYPE_ROUNDED, STARTUP(flat_out)},
 
     /* The demand curve. */
     {"replayed", TYPE_DURATION, AT(workload, curve.time), FIELD_OPTIONAL},

@@ -145,3 +145,17 @@ struct node_rates node_rates_between(const struct snapshot *earlier, const struc
         rates.steal = share(gain(old->steal, new->steal), all_capacity);
     return rates;
 }
+
+/* A blame seldom moves far in its list, so the search begins at the same index. */
+uint64_t blame_gain(const struct group *before, const struct group *after, size_t index)
+{
+    const struct blame *blame = &after->blames[index];
+
+    for (size_t i = 0; before && i < before->blame_count; i++) {
+        const struct blame *old = &before->blames[(index + i) % before->blame_count];
+
+        if (old->serial == blame->serial)
+            return counter_gain(old->total, blame->total);
+    }
+    return blame->total;
+}

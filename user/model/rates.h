@@ -66,3 +66,5 @@ struct waits waits_between(const struct histogram *before, const struct histogra
 
 /* The snapshots must follow each other. */
 struct node_rates node_rates_between(const struct snapshot *earlier, const struct snapshot *later);
+/* What the group's blame with that index has gained. `before` is NULL for a group that is new. */
+uint64_t blame_gain(const struct group *before, const struct group *after, size_t index);

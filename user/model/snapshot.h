@@ -314,6 +314,7 @@ struct startup {
     double calm;     /* the seconds since the last of those, until the start is over */
     double later;    /* its CPU time in busy seconds after that */
     double failures; /* runs in a row that ended while they were throttled in their start */
+    double flat_out; /* its highest use, in cores, for as long as it has never let up */
 };
 
 struct workload_analysis {

@@ -222,6 +222,7 @@ static void put_plan(struct json_writer *json, const struct diagnosis *diagnosis
     if (plan->move) {
         put_object(json, "node_too_small");
         put_number(json, "cores", plan->shortfall);
+        put_text(json, "bound", bound_names[plan->shortfall_bound]);
         put_object(json, "move");
         put_group_name(json, plan->move->row->name);
         end_object(json);

@@ -58,23 +58,14 @@ static struct culprit_slot *slot_for(struct culprit_table *table, const struct s
     return least;
 }
 
-/* An agent's blames are in order of serial. */
 void culprit_table_add(struct culprit_table *table, const struct snapshot *snapshot,
                        const struct group *old, const struct group *now)
 {
-    size_t old_count = old ? old->blame_count : 0;
-    size_t next = 0;
-
     for (size_t i = 0; i < now->blame_count; i++) {
-        const struct blame *blame = &now->blames[i];
-        uint64_t gain = blame->total;
-        struct culprit_slot *slot;
+        uint64_t gain = blame_gain(old, now, i);
+        struct culprit_slot *slot =
+            gain > 0 ? slot_for(table, snapshot, &now->blames[i], gain) : NULL;
 
-        while (next < old_count && old->blames[next].serial < blame->serial)
-            next++;
-        if (next < old_count && old->blames[next].serial == blame->serial)
-            gain = counter_gain(old->blames[next].total, gain);
-        slot = gain > 0 ? slot_for(table, snapshot, blame, gain) : NULL;
         if (slot) {
             slot->held += gain;
             slot->latest = gain;

@@ -1,6 +1,6 @@
 #include "analyze/plan/batch.h"
 
-#include "analyze/severity.h"
+#include "analyze/whatif/sizing.h"
 #include "base/clock.h"
 
 /* Any program sleeps a few times as it starts, and a starved one has no work to make up for it. */
@@ -15,32 +15,54 @@ static bool has_pauses(const struct workload *before, const struct workload *aft
     return after->curve.busy != COUNTER_ABSENT && (double)busy < CPU_BOUND_FROM * (double)time;
 }
 
-bool never_pauses(const struct workload *before, const struct workload *after,
-                  const struct usage *usage)
+/* A build's short compilers raise the count of sleeps, but a quota shows who does the work. */
+static bool seldom_sleeps(const struct workload *workload, const struct usage *usage)
 {
-    return usage->runnable >= CPU_BOUND_FROM && !(usage->sleeps > 0 && has_pauses(before, after));
+    double sleeps = (double)workload->wakeup_stats.sleeps - SLEEPS_AT_START;
+
+    return to_seconds(workload->times.running) >= CPU_BOUND_BURST * sleeps || spins_at_quota(usage);
+}
+
+/* Work that has mostly waited behind others has had no chance to let up. */
+static bool never_let_up(const struct workload *workload, const struct startup *startup)
+{
+    const struct times *times = &workload->times;
+
+    return startup->flat_out > 0 &&
+           times->running + times->contention[SOURCE_SELF] > times_behind_others(times);
+}
+
+/*
+ * Where the agent has not seen its start, work that never lets up could be a busy service. It is
+ * not, if it wants all the CPUs and leaves none idle, and has never got by with less.
+ */
+static bool always_fills_pool(const struct workload *workload, const struct usage *usage,
+                              const struct pool_rates *pool)
+{
+    double lifetime = CPU_BOUND_FROM * to_seconds(workload->curve.time);
+
+    return pool->busy >= CPU_BOUND_FROM && usage->runnable >= CPU_BOUND_FROM * pool->cpus &&
+           workload->curve.busy != COUNTER_ABSENT && lifetime > 0 && !has_pauses(NULL, workload) &&
+           to_seconds(times_runnable(&workload->times)) >= pool->cpus * lifetime &&
+           to_seconds(workload->times.running) >= usage->running * lifetime;
 }
 
 /*
  * The workload's counters reach back to when the agent first saw it. Delayed work is that of
- * threads which the kernel has often seen sleep, so it shows a backlog that is older than that.
+ * threads which the kernel has often seen sleep, so it shows a server's backlog that is older than
+ * that. A pipeline has delayed work too, and differs from a victim only in that it holds the CPUs.
  */
-bool is_batch(const struct workload *before, const struct workload *after,
-              const struct usage *usage)
+bool is_batch(const struct workload_delta *delta, const struct startup *startup,
+              const struct pool_rates *pool)
 {
-    double work = to_seconds(after->times.running);
+    const struct usage *usage = &delta->usage;
+    bool has_backlog = 2 * usage->delayed_work > usage->running;
+    bool holds_cpus = usage->running + usage->self > usage->others + usage->throttled;
 
-    return never_pauses(before, after, usage) &&
-           work >= CPU_BOUND_BURST * ((double)after->wakeup_stats.sleeps - SLEEPS_AT_START) &&
-           !(2 * usage->delayed_work > usage->running);
-}
-
-bool always_fills_pool(const struct workload *workload, const struct usage *usage, double cpus,
-                       double busy)
-{
-    double lifetime = to_seconds(workload->curve.time);
-
-    return busy >= CPU_BOUND_FROM && usage->runnable >= CPU_BOUND_FROM * cpus &&
-           workload->curve.busy != COUNTER_ABSENT && lifetime > 0 && !has_pauses(NULL, workload) &&
-           to_seconds(workload->times.running) >= CPU_BOUND_FROM * usage->running * lifetime;
+    if (!(usage->runnable >= CPU_BOUND_FROM) || usage->is_failing_to_start ||
+        (usage->sleeps > 0 && has_pauses(delta->before, delta->after)))
+        return false;
+    if (never_let_up(delta->after, startup) || always_fills_pool(delta->after, usage, pool))
+        return !has_backlog || holds_cpus;
+    return !has_backlog && seldom_sleeps(delta->after, usage);
 }

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyze/plan/batch.h"
 #include "base/memory.h"
 
 /* Shares of the blame. Below the first, a workload mostly runs on other CPUs or is too small. */
@@ -18,21 +17,6 @@ bool is_real_time(const struct view *view, const struct view_group *group)
     for (size_t i = 0; group && i < group->member_count; i++)
         real_time += row_usage(view, group->members[i]).real_time;
     return group && 2 * real_time > group->sum.rates.running;
-}
-
-bool is_batch_row(const struct view *view, const struct row *row)
-{
-    struct usage usage = row_usage(view, row);
-
-    return is_batch(row->before, row->after, &usage);
-}
-
-static bool fills_pool(const struct view *view, const struct row *row, const struct usage *usage)
-{
-    enum pool pool = row->after->pool;
-
-    return always_fills_pool(row->after, usage, view->node.pools[pool].cpus,
-                             view->node.pools[pool].busy);
 }
 
 /* The mean over a long stall can hide a victim that joined late, which the agent has judged. */
@@ -53,8 +37,7 @@ static const struct row *stalled_service(const struct view *view, const struct v
         struct usage usage = row_usage(view, row);
 
         if (is_stalled(view, row, &usage) && cause_of(&usage) == CAUSE_CONTENTION &&
-            usage.others >= usage.self && !row->after->is_idle &&
-            !is_batch(row->before, row->after, &usage) &&
+            usage.others >= usage.self && !row->after->is_idle && !row->is_batch &&
             (!worst || rates_contention(&row->rates) > rates_contention(&worst->rates)))
             worst = row;
     }
@@ -147,7 +130,7 @@ static void measure_victim(const struct view *view, const struct basis *basis,
     AUTO(measured_demand_free)
     struct measured_demand demand = basis_demand(&of_view, view, victim->row, false);
 
-    victim->use = unhindered_use_of(&demand, victim->is_batch);
+    victim->use = unhindered_use_of(&demand, victim->row->is_batch);
 }
 
 static double idle_cores(const struct view *view, enum pool pool)
@@ -174,7 +157,7 @@ static bool mark_victims(const struct view *view, const struct view_group *subje
     share_out_blame(view, all);
     if (own->is_victim || own->blame >= MAIN_BLAME || !waiting)
         return own->is_victim || own->blame >= MAIN_BLAME;
-    if (is_batch_row(view, waiting))
+    if (waiting->is_batch)
         memset(all, 0, view->group_count * sizeof(*all));
     *own = (struct contender){waiting, .is_victim = true, .is_only_slowed = true};
     share_out_blame(view, all);
@@ -199,8 +182,6 @@ struct contenders find_contenders(const struct view *view, const struct basis *b
         if (!each.is_victim)
             each.row = busiest_member(&view->groups[i]);
         usage = row_usage(view, each.row);
-        each.is_batch = is_batch(each.row->before, each.row->after, &usage) ||
-                        (!each.is_victim && fills_pool(view, each.row, &usage));
         each.is_backlogged = is_cpu_bound(&usage);
         if (each.is_victim)
             measure_victim(view, basis, &each);
@@ -235,7 +216,7 @@ struct weight_tree contenders_tree(struct contenders *contenders, const struct v
 
         if (!group || !tree_can_hold(&tree, group) || is_real_time(view, each->row->group))
             continue;
-        if (each->is_victim && !each->is_batch)
+        if (each->is_victim && !each->row->is_batch)
             demand = rates->running - each->row->rates.running + each->use.mean;
         each->leaf = tree_add_leaf(&tree, group, demand);
         tree.cpus += rates->running + fmax(rates->stolen, 0);

@@ -13,8 +13,7 @@ struct contender {
     const struct row *row; /* its container that waited most, or for a culprit that ran most */
     const struct workload *workload; /* the same in the sample of the settings, or NULL */
     bool is_victim;
-    bool is_only_slowed; /* it is a victim only because it was asked about */
-    bool is_batch;
+    bool is_only_slowed;       /* it is a victim only because it was asked about */
     bool is_backlogged;        /* it hardly sleeps, be it batch work or not */
     double blame;              /* its share of all the victims' waiting behind others */
     struct unhindered_use use; /* for a victim */
@@ -26,8 +25,7 @@ struct contenders {
     struct contender *items; /* the victims, the worst first; then the rest, by their blame */
     size_t count;
     size_t victim_count;
-    double
-        idle; /* the cores of their pool that were idle, or went to work that asks only for such */
+    double idle; /* the cores of their pool that were idle, or went to background work */
     const struct snapshot *settings; /* the sample that has their weights */
 };
 
@@ -52,7 +50,6 @@ const struct contender *contender_named(const struct contenders *contenders,
 /* The most blamed of those that are no victims, unless the blame is spread thin. It may be NULL. */
 const struct contender *main_culprit(const struct contenders *contenders);
 
-bool is_batch_row(const struct view *view, const struct row *row);
 const struct row *busiest_member(const struct view_group *group);
 /* Whether weights count for nothing with most of its work. The group may be NULL. */
 bool is_real_time(const struct view *view, const struct view_group *group);

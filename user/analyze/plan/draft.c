@@ -7,6 +7,8 @@
 #include "analyze/findings.h"
 #include "base/memory.h"
 
+/* What is left to batch work. It still gets all the CPU time that others do not want. */
+#define BATCH_REQUEST 0.01
 #define MIN_WEIGHT 1
 #define MAX_WEIGHT 10000
 #define SEARCH_STEPS 12
@@ -24,7 +26,7 @@
  */
 static double tolerable_ratio(const struct contender *victim, double max_wait)
 {
-    if (victim->is_batch)
+    if (victim->row->is_batch)
         return SMALL_WAIT_RATIO;
     if (victim->use.is_hidden)
         return 1;
@@ -200,9 +202,16 @@ static bool weight_counts(const struct weight_tree *tree, const struct contender
             (own->row->qos == QOS_BURSTABLE || own->row->qos == QOS_BEST_EFFORT));
 }
 
-/* With less weight, the kubelet or the runtime could starve, and the node would stop being ready.
- */
-static bool holds_node_daemon(const struct draft *draft, size_t node)
+/* Whether it is batch work among the culprits. The kubelet and the runtime never count as that. */
+static bool may_be_held_back(const struct draft *draft, const struct workload *workload)
+{
+    const struct contender *contender = contender_named(draft->contenders, &workload->name);
+
+    return contender && contender->row->is_batch && !is_node_daemon(workload);
+}
+
+/* With less weight for a cgroup, any service in it could starve, even one that is quiet now. */
+static bool holds_a_service(const struct draft *draft, size_t node)
 {
     const struct snapshot *sample = draft->contenders->settings;
     const char *cgroup = draft->tree.nodes[node].cgroup;
@@ -213,7 +222,7 @@ static bool holds_node_daemon(const struct draft *draft, size_t node)
         const char *path = each->name.cgroup;
 
         if (each->alive && strncmp(path, cgroup, length) == 0 &&
-            (path[length] == '/' || !path[length]) && is_node_daemon(each))
+            (path[length] == '/' || !path[length]) && !may_be_held_back(draft, each))
             return true;
     }
     return false;
@@ -228,10 +237,10 @@ void lower_batch(struct draft *draft, const struct contender *culprit)
     struct fix change;
 
     for (size_t i = 0; culprit->leaf != TREE_ROOT && i < victims.count; i++)
-        counts |=
-            !victims.items[i]->is_batch && weight_counts(tree, culprit, victims.items[i]->leaf);
-    if (!counts || !culprit->is_batch || weight <= WORTHWHILE * MIN_WEIGHT ||
-        holds_node_daemon(draft, culprit->leaf))
+        counts |= !victims.items[i]->row->is_batch &&
+                  weight_counts(tree, culprit, victims.items[i]->leaf);
+    if (!counts || !culprit->row->is_batch || weight <= WORTHWHILE * MIN_WEIGHT ||
+        holds_a_service(draft, culprit->leaf))
         return;
     if (culprit->row->kind != KIND_POD) {
         tree->nodes[culprit->leaf].weight = MIN_WEIGHT;
@@ -312,7 +321,7 @@ double raise_requests(struct draft *draft)
         if (!request_counts(draft, victim))
             continue;
         changes[pods.count] = request_change(draft, victim);
-        if (!victim->is_batch)
+        if (!victim->row->is_batch)
             lacking += fmax(usual_peak(&victim->use) - changes[pods.count].from, 0);
         select_victim(&pods, victim);
     }
@@ -357,7 +366,7 @@ static void change_weight(struct draft *draft, size_t node, const struct selecti
     double bad = present;
     double good = is_lowered ? MIN_WEIGHT : MAX_WEIGHT;
 
-    if (is_lowered && holds_node_daemon(draft, node))
+    if (is_lowered && holds_a_service(draft, node))
         return;
     tree.nodes[node].weight = good;
     for (size_t i = 0; i < victims->count; i++)

@@ -5,9 +5,6 @@
 #include "analyze/fix.h"
 #include "analyze/plan/contenders.h"
 
-/* What is left to batch work. It still gets all the CPU time that others do not want. */
-#define BATCH_REQUEST 0.01
-
 struct draft {
     const struct contenders *contenders;
     struct weight_tree tree; /* with the changes so far */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "analyze/findings.h"
-#include "analyze/plan/batch.h"
 #include "analyze/plan/draft.h"
 #include "base/memory.h"
 
@@ -39,16 +38,25 @@ static double lacking_cpus(const struct contenders *contenders)
     double headroom = 0;
 
     for (size_t i = contenders->victim_count; i < contenders->count; i++)
-        spare += contenders->items[i].is_batch ? contenders->items[i].row->rates.running : 0;
+        spare += contenders->items[i].row->is_batch ? contenders->items[i].row->rates.running : 0;
     for (size_t i = 0; i < contenders->victim_count; i++) {
         const struct contender *victim = &contenders->items[i];
 
-        if (victim->is_batch)
+        if (victim->row->is_batch)
             return 0;
         spare -= victim->use.mean - victim->row->rates.running;
         headroom = fmax(headroom, usual_peak(&victim->use) - victim->use.mean);
     }
     return fmax(headroom - spare, 0);
+}
+
+/* A service with a backlog may want any amount more than it gets, or than it used before. */
+static enum bound bound_of_demand(const struct contenders *contenders)
+{
+    for (size_t i = 0; i < contenders->count; i++)
+        if (contenders->items[i].is_backlogged && !contenders->items[i].row->is_batch)
+            return BOUND_LOWER;
+    return BOUND_ESTIMATE;
 }
 
 /* Moving batch work makes room for requests, but frees no CPU time that services could not take. */
@@ -59,7 +67,7 @@ static const struct contender *largest_user(const struct contenders *contenders,
     for (const struct contender *each = largest; each < contenders->items + contenders->count;
          each++)
         if ((each->row->kind == KIND_POD || largest->row->kind != KIND_POD) &&
-            each->leaf != TREE_ROOT && (may_be_batch || !each->is_batch) &&
+            each->leaf != TREE_ROOT && (may_be_batch || !each->row->is_batch) &&
             contender_cores(each) > contender_cores(largest))
             largest = each;
     return largest;
@@ -68,7 +76,7 @@ static const struct contender *largest_user(const struct contenders *contenders,
 /* A pod's request must fit under its limit, and a limit on the kubelet would stall the node. */
 static bool may_be_limited(const struct contender *culprit)
 {
-    return culprit && culprit->is_batch && culprit->leaf != TREE_ROOT &&
+    return culprit && culprit->row->is_batch && culprit->leaf != TREE_ROOT &&
            culprit->row->kind != KIND_POD && !is_node_daemon(culprit->workload);
 }
 
@@ -92,27 +100,11 @@ static void choose_changes(struct node_plan *plan, struct draft *draft)
         plan->relies_on_batch = draft->change_count > 0;
     }
     plan->shortfall = round_cores(fmax(lacking, unrequestable));
+    plan->shortfall_bound = bound_of_demand(contenders);
     if (plan->shortfall > 0)
         plan->move = largest_user(contenders, unrequestable > lacking);
     plan->change_count = draft->change_count;
     plan->changes = TAKE(draft->changes);
-}
-
-/* A build or a pipeline sleeps as often as a busy server, so only the reader can tell which it is.
- */
-static bool would_yield_as_batch(const struct node_plan *plan, const struct view *view,
-                                 const struct weight_tree *tree, double max_wait)
-{
-    AUTO(draft_free) struct draft draft = draft_new(&plan->contenders, tree, NULL, max_wait);
-    struct contender culprit = *plan->culprit;
-    struct usage usage = row_usage(view, culprit.row);
-
-    if (culprit.is_batch || culprit.row->kind != KIND_POD ||
-        !never_pauses(culprit.row->before, culprit.row->after, &usage))
-        return false;
-    culprit.is_batch = true;
-    lower_batch(&draft, &culprit);
-    return draft.change_count > 0;
 }
 
 static bool agrees(double predicted, double measured)
@@ -142,12 +134,13 @@ static void add_choice(struct node_plan *plan, const struct draft *draft, enum c
     const struct contender *victim = plan->subject;
     const struct rates *rates = &victim->row->rates;
     double ratio = tree_wait_ratio(&draft->tree, victim->leaf, victim->use.threads);
-    double running = victim->is_batch ? victim->use.threads / (1 + ratio) : victim->use.mean;
-    double contention = victim->is_batch ? fmax(rates->runnable - running, 0) : running * ratio;
+    double running = victim->row->is_batch ? victim->use.threads / (1 + ratio) : victim->use.mean;
+    double contention =
+        victim->row->is_batch ? fmax(rates->runnable - running, 0) : running * ratio;
 
     if (draft->change_count == 0 || rates->throttled > MIN_TOLERANCE ||
         running > victim->row->limit_cores ||
-        (!victim->is_batch && (victim->use.is_hidden || contention / 2 > MIN_TOLERANCE)))
+        (!victim->row->is_batch && (victim->use.is_hidden || contention > MIN_TOLERANCE)))
         return;
     plan->choices.items[plan->choices.count++] = (struct choice){
         draft->changes[0].setting == CHANGE_WEIGHT ? CHANGE_WEIGHT : change,
@@ -173,7 +166,7 @@ static void advise_victim(struct node_plan *plan, const struct weight_tree *tree
     if (culprit && culprit->row->kind == KIND_POD)
         lower_batch(&lowered, culprit);
     /* A limit stops the culprit only at the end of each period, which is too late for a service. */
-    if (culprit && culprit->leaf != TREE_ROOT && plan->subject->is_batch)
+    if (culprit && culprit->leaf != TREE_ROOT && plan->subject->row->is_batch)
         limit_culprit(&limited, culprit);
     add_choice(plan, &lowered, CHANGE_CULPRIT_REQUEST);
     add_choice(plan, &own, CHANGE_REQUEST);
@@ -197,8 +190,6 @@ struct node_plan node_plan_new(const struct view *view, const struct basis *basi
         return plan;
     draft = draft_new(&plan.contenders, &tree, NULL, basis_max_wait(basis));
     choose_changes(&plan, &draft);
-    plan.may_be_batch =
-        plan.culprit && would_yield_as_batch(&plan, view, &tree, basis_max_wait(basis));
     if (plan.subject->is_victim)
         advise_victim(&plan, &tree, basis_max_wait(basis));
     return plan;

@@ -24,10 +24,10 @@ struct node_plan {
     struct fix *changes; /* the most important first */
     size_t change_count;
     bool relies_on_batch; /* it holds a culprit back because that is inferred to be batch work */
-    bool may_be_batch;    /* the culprit counts as a service, but could be a build that may yield */
 
     /* The cores by which the pool is too small, or 0, and what to move to another node then. */
     double shortfall;
+    enum bound shortfall_bound;
     const struct contender *move;
 
     /* For a subject that is a victim: what it could change alone, where `to` is 0 for nothing. */

@@ -52,6 +52,11 @@ bool is_saturated(const struct usage *usage)
     return exhausted_share(usage) >= SATURATED;
 }
 
+bool spins_at_quota(const struct usage *usage)
+{
+    return is_saturated(usage) && 2 * usage->stopped_sleepers < usage->stopped_runners;
+}
+
 double stopped_share(const struct usage *usage, const struct limit *limit)
 {
     double stop = fmin(usage->throttled / usage->stops / to_seconds(limit->period), 1);
@@ -101,7 +106,7 @@ double spinning_cores(const struct measured_demand *demand)
     double outside = usage->running - work_under_quota(usage, &demand->limit);
     double on_cpu = usage->running + usage->stolen - outside;
 
-    if (!is_saturated(usage) || 2 * usage->stopped_sleepers >= usage->stopped_runners)
+    if (!spins_at_quota(usage))
         return 0;
     /* Threads that wait for each other share a CPU, so they count as one. */
     return fmax(floor((usage->runnable - outside) * on_cpu / (on_cpu + usage->self) + 0.25),

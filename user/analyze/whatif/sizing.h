@@ -43,6 +43,8 @@ bool is_held_back(const struct measured_demand *demand);
 bool is_reproduced(const struct measured_demand *demand);
 /* Whether the quota ran out in nearly every period, so that a backlog never drained. */
 bool is_saturated(const struct usage *usage);
+/* The same, and most of the threads that the quota stopped are not ones that often sleep. */
+bool spins_at_quota(const struct usage *usage);
 /* The CPUs that threads which never sleep would fill, or 0 if the threads are not such. */
 double spinning_cores(const struct measured_demand *demand);
 /* The share of wall time for which the quota stopped the workload. */

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/timestamp.h"
 #include "render/explanation/prose.h"
@@ -249,8 +250,8 @@ static void say_answer(struct prose *prose, const struct diagnosis *diagnosis, c
         chief_other_cause(advice, &row);
     quota = advice_quota_of(advice, row);
     say_time(prose, diagnosis);
-    if (row->name->container[0])
-        say(prose, ", container %s", row->name->container);
+    say(prose, row->name->container[0] ? ", container " : "");
+    say_container(prose, row->name->container);
     /* The bars may be from before a change of the limit. */
     if (row->alive && !(quota && quota->has_changed)) {
         say(prose, ": ");
@@ -273,12 +274,13 @@ static void say_answer(struct prose *prose, const struct diagnosis *diagnosis, c
     }
     say_advice(prose, diagnosis);
     put_instructions(prose, advice, true, &notes);
-    if (!prose->is_brief || advice->plan.change_count == 0)
+    if (prose->brevity < BREVITY_FIRST_PATCH || advice->plan.change_count == 0)
         format_choices(advice, row, true, &effect);
     if (effect.length > 0)
         put_block(prose, effect.data);
     say(prose, "%s", buffer_text(&notes));
-    say_alternative(prose, diagnosis);
+    if (prose->brevity < BREVITY_NO_ALTERNATIVE)
+        say_alternative(prose, diagnosis);
     if (hint)
         say(prose, " %s", hint);
     end_paragraph(prose);
@@ -310,9 +312,12 @@ void render_diagnosis(const struct diagnosis *diagnosis, struct answer_layout la
     struct prose prose = {.out = out, .width = layout.width};
 
     prose.is_dense = rows_of_answer(prose, diagnosis, hint) > layout.height;
-    prose.is_brief = prose.is_dense && rows_of_answer(prose, diagnosis, hint) > layout.height;
+    while (prose.is_dense && prose.brevity < BREVITY_NO_ALTERNATIVE &&
+           rows_of_answer(prose, diagnosis, hint) > layout.height)
+        prose.brevity++;
     say_answer(&prose, diagnosis, hint);
     prose.is_dense = false;
+    prose.brevity = MIN(prose.brevity, BREVITY_FIRST_PATCH);
     if (layout.has_details)
         say_details(&prose, diagnosis);
 }

@@ -6,7 +6,7 @@
 
 struct answer_layout {
     unsigned width;   /* at which paragraphs wrap, or 0 for a line each. Commands never wrap */
-    unsigned height;  /* an answer that would take more rows loses its blank lines */
+    unsigned height;  /* an answer that would take more rows is made shorter */
     bool has_details; /* they follow the answer */
     const char *hint; /* how to get the details, or NULL */
 };

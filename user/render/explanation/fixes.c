@@ -126,7 +126,7 @@ static void say_whose(struct prose *prose, const struct advice *advice, const st
     else if (!is_own || !target->pod[0])
         say_name(prose, target);
     else
-        say(prose, "%s", container_to_resize(fix)[0] ? container_to_resize(fix) : "the pod");
+        say_container(prose, container_to_resize(fix)[0] ? container_to_resize(fix) : "the pod");
     if (is_own && target->container[0] && previous && !names_share_group(target, &previous->target))
         say(prose, " in this pod");
 }
@@ -163,10 +163,10 @@ static const struct fix *second_patch(const struct prose *prose, const struct ad
 {
     const struct fix *second = advice->fixes;
 
-    for (size_t i = 1; i < advice->fix_count && !prose->is_brief; i++) {
+    for (size_t i = 1; i < advice->fix_count && prose->brevity < BREVITY_FIRST_PATCH; i++) {
         const struct fix *fix = &advice->fixes[i];
 
-        if (!is_same_patch(advice->fixes, fix) &&
+        if (!is_same_patch(advice->fixes, fix) && !is_fix_outdated(advice, fix) &&
             (second == advice->fixes || names_share_group(fix->row->name, advice->subject->name)))
             second = fix;
     }
@@ -190,7 +190,7 @@ void say_changes_of(struct prose *prose, const struct advice *advice)
             continue;
         /* Where rows are short, the patch alone has the changes to the pod's other containers. */
         if (!is_shown(advice, second, fix) ||
-            (prose->is_brief && previous && is_same_patch(previous, fix) &&
+            (prose->brevity >= BREVITY_FIRST_PATCH && previous && is_same_patch(previous, fix) &&
              name_compare(&previous->target, &fix->target) != 0)) {
             unsaid += !fix->is_implied;
             continue;
@@ -362,7 +362,6 @@ void say_advice(struct prose *prose, const struct diagnosis *diagnosis)
         say_remedies(prose, advice);
     else if (advice->fix_count == 0 && !advice->plan.move)
         say(prose, " No request or weight would help. Ask about a victim to see what would.");
-    say_if_batch(prose, advice);
     say_changes(prose, advice);
 }
 

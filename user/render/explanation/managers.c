@@ -150,7 +150,7 @@ struct instructions instructions_for(const struct advice *advice, const struct f
                               advice->view->later->cgroup_version};
     struct instructions how = {0};
 
-    if (advice->change_count > 0)
+    if (is_fix_outdated(advice, fix))
         return how;
     if (fix->setting == CHANGE_NICE)
         return nice_instructions(fix);

@@ -1,7 +1,5 @@
 /* The plan for a node in words: who waits with the subject or behind it, and why these changes. */
-#include "analyze/plan/draft.h"
 #include "render/explanation/prose.h"
-#include "render/short_name.h"
 
 #define SHOWN_VICTIMS 3
 #define SHOWN_PROCESSES 3
@@ -64,35 +62,32 @@ void put_victims(struct prose *prose, const struct advice *advice, bool is_compl
     const struct contenders *contenders = &advice->plan.contenders;
     size_t count = contenders->victim_count;
     size_t shown = is_complete || count <= SHOWN_VICTIMS + 1 ? count : SHOWN_VICTIMS;
-    AUTO_BUFFER struct buffer table = {0};
+    struct prose table = {.brevity = prose->brevity};
 
     for (size_t i = 0; i < shown; i++) {
         const struct row *row = contenders->items[i].row;
 
-        buffer_format(&table, "waits %3.0f%%  ",
-                      100 * rates_contention(&row->rates) / row->rates.runnable);
-        describe_name(row->group->sum.name, &table);
-        buffer_add(&table, "\n");
+        say(&table, "waits %3.0f%%  ", 100 * rates_contention(&row->rates) / row->rates.runnable);
+        say_name(&table, row->group->sum.name);
+        say(&table, "\n");
     }
     if (shown < count)
-        buffer_format(&table, "and %zu more\n", count - shown);
-    put_block(prose, buffer_text(&table));
+        say(&table, "and %zu more\n", count - shown);
+    put_block(prose, buffer_text(&table.paragraph));
+    buffer_free(&table.paragraph);
 }
 
 void say_shortfall(struct prose *prose, const struct advice *advice)
 {
     const struct node_plan *plan = &advice->plan;
-    bool is_hidden = false;
     double freed;
 
     if (!advice_follows_plan(advice) || !plan->move)
         return;
-    for (size_t i = 0; i < plan->contenders.victim_count; i++)
-        is_hidden |= plan->contenders.items[i].use.is_hidden;
     freed = contender_cores(plan->move);
     say(prose, " %s node is too small by %s ",
         advice->fix_count > 0 ? "That may not be enough: the" : "The",
-        is_hidden ? "at least" : "about");
+        plan->shortfall_bound == BOUND_LOWER ? "at least" : "about");
     say_cores(prose, plan->shortfall);
     say(prose, ". %s ", advice->fix_count > 0 ? "Move" : "Fix: move");
     if (plan->move == plan->subject)
@@ -113,16 +108,6 @@ void say_batch_caveat(struct prose *prose, const struct advice *advice)
             "overloaded server.%s",
             advice->is_culprit ? "it was" : "the culprit was",
             advice->plan.changes[0].setting == CHANGE_LIMIT ? "" : " It keeps any spare CPU.");
-}
-
-void say_if_batch(struct prose *prose, const struct advice *advice)
-{
-    if (!advice_follows_plan(advice) || !advice->plan.may_be_batch)
-        return;
-    say(prose, " If %s is a build or other batch work, lower its request to ",
-        advice->is_culprit ? "this pod" : "the culprit");
-    say_cpu(prose, advice->plan.culprit->row->name, BATCH_REQUEST);
-    say(prose, " first.");
 }
 
 void say_alternative(struct prose *prose, const struct diagnosis *diagnosis)

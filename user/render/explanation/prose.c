@@ -8,6 +8,7 @@
 #include "render/terminal_text.h"
 
 #define INDENT "  "
+#define SHORT_NAME_CELLS 32
 
 void say(struct prose *prose, const char *format, ...)
 {
@@ -20,7 +21,18 @@ void say(struct prose *prose, const char *format, ...)
 
 void say_name(struct prose *prose, const struct name *name)
 {
-    describe_name(name, &prose->paragraph);
+    if (prose->brevity >= BREVITY_SHORT_NAMES && strcmp(name->cgroup, "/") != 0)
+        format_short_name(name, NULL, SHORT_NAME_CELLS, "...", &prose->paragraph);
+    else
+        describe_name(name, &prose->paragraph);
+}
+
+void say_container(struct prose *prose, const char *container)
+{
+    if (prose->brevity >= BREVITY_SHORT_NAMES && strlen(container) > SHORT_NAME_CELLS)
+        say(prose, "%.*s...", SHORT_NAME_CELLS, container);
+    else
+        say(prose, "%s", container);
 }
 
 void say_cores(struct prose *prose, double cores)

@@ -9,11 +9,19 @@
 /* A workload that wants less CPU than this, in seconds per second, counts as idle. */
 #define IDLE_BELOW 0.0005
 
+/* The steps by which a dense answer shrinks to fit the screen. Each includes those before. */
+enum brevity {
+    BREVITY_NONE,
+    BREVITY_FIRST_PATCH,    /* the other patches of a plan are left to the details */
+    BREVITY_SHORT_NAMES,    /* but not in commands */
+    BREVITY_NO_ALTERNATIVE, /* the details have it */
+};
+
 struct prose {
     struct buffer *out;
     unsigned width;
     bool is_dense; /* no blank line sets the parts apart */
-    bool is_brief; /* only the first of a plan's patches is given */
+    enum brevity brevity;
     struct buffer paragraph;
     /* There is no `out`: paragraphs stay in `paragraph`, a line each. The page lists the fixes. */
     bool is_for_page;
@@ -22,6 +30,7 @@ struct prose {
 /* Adds to the paragraph. Runs of spaces count as one. */
 void say(struct prose *prose, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void say_name(struct prose *prose, const struct name *name);
+void say_container(struct prose *prose, const char *container);
 /* "0.25 cores" or "1 core" */
 void say_cores(struct prose *prose, double cores);
 /* "250m" for a pod, and otherwise as say_cores(). */
@@ -84,7 +93,6 @@ void say_whom_it_stalls(struct prose *prose, const struct diagnosis *diagnosis);
 void say_holders(struct prose *prose, const struct diagnosis *diagnosis);
 void say_shortfall(struct prose *prose, const struct advice *advice);
 void say_batch_caveat(struct prose *prose, const struct advice *advice);
-void say_if_batch(struct prose *prose, const struct advice *advice);
 void say_alternative(struct prose *prose, const struct diagnosis *diagnosis);
 /* A table of all the plan's victims, or of the worst few. */
 void put_victims(struct prose *prose, const struct advice *advice, bool is_complete);
