@@ -29,14 +29,9 @@ struct entries entry_queue_take(struct entry_queue *queue)
 {
     struct entries entries = take_raw(queue);
 
-    for (size_t i = 0; i < entries.count; i++) {
-        if (entries.items[i].size == 0) {
-            AUTO_BUFFER struct buffer content = entries.items[i].data;
-
-            entries.items[i].data = (struct buffer){0};
-            entry_pack(&entries.items[i], &content);
-        }
-    }
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i].size == 0)
+            entry_pack_own(&entries.items[i]);
     return entries;
 }
 

@@ -77,7 +77,7 @@ static void drain_queue(struct memory_store *memory)
             memory->last_keyframe = entries.items[i].subject;
             has_keyframe = true;
         }
-        if (store_put(memory->store, &entries.items[i], &error) < 0)
+        if (store_put_unindexed(memory->store, &entries.items[i], &error) < 0)
             log_debug("cannot keep an entry of history: %s", error.text);
     }
     if (has_keyframe || store_bytes(memory->store) > memory->max_bytes)

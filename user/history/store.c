@@ -339,15 +339,20 @@ int store_end(struct store *store, int result, struct error *error)
     return result;
 }
 
+int store_put_unindexed(struct store *store, const struct entry *entry, struct error *error)
+{
+    return store_write(store, STATEMENT_PUT,
+                       "INSERT OR REPLACE INTO entries (" ENTRY_COLUMNS ", bytes) VALUES "
+                       "(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, length(?9))",
+                       NUMBERS(entry->kind, entry->run, entry->subject, entry->number, entry->since,
+                               entry->until, entry->peak, entry->size),
+                       &entry->data, error);
+}
+
 int store_put(void *store, struct entry *entry, struct error *error)
 {
     struct store *into = store;
-    int result = store_write(into, STATEMENT_PUT,
-                             "INSERT OR REPLACE INTO entries (" ENTRY_COLUMNS ", bytes) VALUES "
-                             "(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, length(?9))",
-                             NUMBERS(entry->kind, entry->run, entry->subject, entry->number,
-                                     entry->since, entry->until, entry->peak, entry->size),
-                             &entry->data, error);
+    int result = store_put_unindexed(into, entry, error);
     uint64_t id = (uint64_t)sqlite3_last_insert_rowid(into->database);
 
     return result < 0 ? result : index_names(into, entry, id, error);

@@ -45,6 +45,8 @@ int store_begin(struct store *store, struct error *error);
 int store_end(struct store *store, int result, struct error *error);
 /* An entry_handler. It replaces the entry of the same kind, run, subject and number. */
 int store_put(void *store, struct entry *entry, struct error *error);
+/* For a store so small that queries by name can read all of it. Do not mix the two in one store. */
+int store_put_unindexed(struct store *store, const struct entry *entry, struct error *error);
 
 /* Fits history_source.select. A damaged entry is replaced by a NOTE_DAMAGED. */
 int store_select(void *store, const struct history_query *query, entry_handler *handle,

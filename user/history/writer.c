@@ -5,12 +5,13 @@
 #include <sys/param.h>
 
 #include "analyze/interval.h"
+#include "base/table.h"
 #include "format/incident_json.h"
 #include "format/sample.h"
 #include "format/threads_json.h"
 #include "history/disk_writer.h"
 
-/* Deltas are compressed and written this often, which bounds what a SIGKILL loses. */
+/* Deltas and incidents are compressed and written this often, which bounds what a SIGKILL loses. */
 #define BATCH_LENGTH (5 * SECOND)
 /* After a longer pause between two samples, a new chunk begins. */
 #define PAUSE (3 * SECOND)
@@ -29,8 +30,10 @@ struct history_writer {
     uint64_t in_chunk; /* samples, the keyframe included */
     size_t chunk_bytes;
     struct entry batch; /* the deltas that are not queued yet, uncompressed */
-    uint64_t flushed;   /* the uptime at the last flush */
-    bool has_stepped;   /* the wall clock, so the disk may have samples amid those in memory */
+    /* The same for incidents, by group and start. Only the latest version of each is stored. */
+    struct table incidents;
+    uint64_t flushed; /* the uptime at the last flush */
+    bool has_stepped; /* the wall clock, so the disk may have samples amid those in memory */
 };
 
 /* Passes the entry on, and frees its data. The caller holds the lock. */
@@ -73,10 +76,17 @@ static void add_report(struct history_writer *writer, struct entry entry,
 
 static void add_incident(void *context, const struct incident *incident, bool has_new_threads)
 {
-    AUTO_BUFFER struct buffer text = {0};
+    const uint64_t key[] = {incident->run, incident->group, incident->began};
+    struct entry entry = entry_for(incident, ENTRY_INCIDENT);
+    struct history_writer *writer = context;
+    struct entry *held;
 
-    incident_write(incident, &text);
-    add_entry(context, entry_for(incident, ENTRY_INCIDENT), &text);
+    incident_write(incident, &entry.data);
+    pthread_mutex_lock(&writer->lock);
+    held = table_ensure(&writer->incidents, key, sizeof(key), sizeof(*held));
+    entry_free(held);
+    *held = entry;
+    pthread_mutex_unlock(&writer->lock);
     if (has_new_threads)
         add_report(context, entry_for(incident, ENTRY_PROCESSES), incident->threads);
 }
@@ -100,19 +110,20 @@ static void add_exit_record(void *context, const struct snapshot *snapshot,
 }
 
 /*
- * Queues the open batch. The caller holds the lock, so a query leaves the compression to whoever
- * empties the queue.
+ * Queues the open batch. The caller holds the lock, so a query leaves the compression of the deltas
+ * to whoever empties the queue.
  */
 static void close_batch(struct history_writer *writer, bool compresses)
 {
+    TABLE_FOR_EACH(struct entry, incident, &writer->incidents) {
+        entry_pack_own(incident);
+        queue_entry(writer, incident);
+    }
+    table_free(&writer->incidents);
     if (writer->batch.data.length == 0)
         return;
-    if (compresses) {
-        AUTO_BUFFER struct buffer deltas = writer->batch.data;
-
-        writer->batch.data = (struct buffer){0};
-        entry_pack(&writer->batch, &deltas);
-    }
+    if (compresses)
+        entry_pack_own(&writer->batch);
     writer->chunk_bytes += writer->batch.data.length;
     queue_entry(writer, &writer->batch);
 }
