@@ -228,6 +228,29 @@ TEST(curve_of_spinners_is_throttled_for_the_rest_of_each_period)
     CHECK_NEAR(demand_curve_needed(&curve, MAX_WAIT), 64, 0.5);
 }
 
+TEST(curve_of_a_long_overload_has_all_work_late_at_each_lower_limit)
+{
+    AUTO(quota_replay_free) struct quota_replay replay = {0};
+    AUTO(demand_curve_free) struct demand_curve window = {0};
+
+    run_steadily(&replay, 4, 30, &window);
+    demand_curve_free(&window);
+    run_steadily(&replay, 4, 10, &window);
+    for (size_t rung = 0; rung_cores(rung) < 3.5; rung++) {
+        CHECK_INT(ladder_at(&window.late[CURVE_WAITS - 1], rung), window.work);
+        CHECK_NEAR(demand_curve_throttled(&window, rung_cores(rung)), 1 - rung_cores(rung) / 4,
+                   0.001);
+    }
+}
+
+/* The replay rounds delays to this step. */
+TEST(curve_waits_are_whole_steps_of_5_ms)
+{
+    for (size_t i = 0; i < CURVE_WAITS; i++)
+        CHECK_NEAR(remainder(curve_waits[i], 0.005), 0, 1e-12);
+    CHECK(curve_waits[CURVE_WAITS - 1] <= 1);
+}
+
 TEST(curve_of_a_window_forgets_an_earlier_overload)
 {
     AUTO(quota_replay_free) struct quota_replay replay = {0};

@@ -22,6 +22,9 @@
  */
 #define KEPT_RUNTIME (1.0 * MILLISECOND)
 #define BIN ((double)BIN_LENGTH)
+/* Each of curve_waits is a whole number of these steps, and fewer than this many. */
+#define WAIT_STEP (5.0 * MILLISECOND)
+#define WAIT_STEPS 202
 
 /* A bin that has work. Times are nanoseconds from the first bin that the replay still has. */
 struct busy_bin {
@@ -33,8 +36,6 @@ struct busy_bin {
 
 struct period {
     double start;
-    double length;
-    double speed; /* in cores, at which a backlog is worked off */
     const struct busy_bin *first;
     const struct busy_bin *end;
 };
@@ -43,10 +44,18 @@ struct period {
 struct gains {
     uint64_t time;
     uint64_t busy;
-    size_t rungs; /* that are in use */
+    double length;                /* of a period */
+    double speed;                 /* in cores, at which a backlog is worked off */
+    uint8_t exceeded[WAIT_STEPS]; /* how many of curve_waits a delay of so many steps exceeds */
+    size_t rungs;                 /* that are in use */
     struct rung_gain {
-        double cores;
+        double quota;
+        double pace;         /* the time that a nanosecond of backlog takes */
+        double full_backlog; /* behind this, all work is later than the longest wait */
         double throttled;
+        /* Periods in which this rung and all below it stayed overloaded, and their work. */
+        unsigned overloads;
+        uint64_t overloaded_work;
         uint64_t work[CURVE_WAITS + 1]; /* by how many of curve_waits its delay exceeds */
     } at[CURVE_RUNGS];
 };
@@ -76,44 +85,64 @@ static struct busy_bin *list_busy_bins(const uint32_t *bins, size_t count)
     return list;
 }
 
-/* It has no branch, since the replay spends most of its time here. */
-static size_t waits_exceeded(double delay)
+static void start_gains(struct gains *gains, const struct quota_replay *replay)
 {
-    size_t count = 0;
+    gains->rungs = gains->time = gains->busy = gains->exceeded[0] = 0;
+    gains->length = (double)replay->period * BIN;
+    gains->speed = MAX(replay->speed, 1);
+    for (size_t i = 0; i < CURVE_WAITS; i++) {
+        size_t first = (size_t)(curve_waits[i] * SECOND / WAIT_STEP + 0.5) + 1;
 
-#pragma GCC unroll 8
-    for (size_t i = 0; i < CURVE_WAITS; i++)
-        count += delay > curve_waits[i];
-    return count;
+        memset(gains->exceeded + first, (int)i + 1, WAIT_STEPS - first);
+    }
 }
 
-/* Behind a backlog that takes this long to work off, all work is later than the longest wait. */
-static double full_backlog(const struct period *period)
+static struct rung_gain *gain_at(struct gains *gains, size_t rung)
 {
-    return curve_waits[CURVE_WAITS - 1] * SECOND + 2 * period->length;
+    while (gains->rungs <= rung) {
+        double cores = rung_cores(gains->rungs);
+
+        gains->at[gains->rungs++] = (struct rung_gain){
+            .quota = cores * gains->length,
+            .pace = 1 / MAX(gains->speed, cores),
+            .full_backlog = cores * (curve_waits[CURVE_WAITS - 1] * SECOND + 2 * gains->length),
+        };
+    }
+    return &gains->at[rung];
+}
+
+/* The replay spends most of its time here, so it rounds the delay up and looks that up. */
+static inline void add_delay(const struct gains *gains, struct rung_gain *gain,
+                             const struct busy_bin *bin, double delay)
+{
+    int64_t steps = (int64_t)((delay + (WAIT_STEP - 1)) * (1 / WAIT_STEP));
+
+    steps = MAX(steps, 0);
+    gain->work[gains->exceeded[MIN(steps, WAIT_STEPS - 1)]] +=
+        bin[1].weight_before - bin->weight_before;
 }
 
 /* Replays one period under one limit. `backlog` is the work that earlier periods left over. */
-static void replay_rung(const struct period *period, double backlog, struct rung_gain *gain)
+static void replay_rung(const struct period *period, double backlog, const struct gains *gains,
+                        struct rung_gain *gain)
 {
     const struct busy_bin *bin = period->first;
-    double quota = gain->cores * period->length;
-    double pace = 1 / MAX(period->speed, gain->cores);
+    const double quota = gain->quota;
+    const double pace = gain->pace;
     double offset = backlog - bin->work_before;
     double exhausted = 0;
 
-    if (backlog > gain->cores * full_backlog(period)) {
+    if (backlog > gain->full_backlog) {
         gain->work[CURVE_WAITS] += period->end->weight_before - bin->weight_before;
-        gain->throttled += period->length - quota * pace;
+        gain->throttled += gains->length - quota * pace;
         return;
     }
     /* Until the quota runs out, only the backlog can delay work. */
     for (; bin < period->end && offset + bin[1].work_before <= quota; bin++) {
         double delay = period->start + (offset + bin[1].work_before) * pace - bin->end;
 
-        if (backlog > 0 && delay > 0)
-            gain->work[waits_exceeded(MIN(delay, backlog * pace) / SECOND)] +=
-                bin[1].weight_before - bin->weight_before;
+        if (backlog > 0)
+            add_delay(gains, gain, bin, MIN(delay, backlog * pace));
     }
     if (backlog <= quota && bin == period->end)
         return;
@@ -121,22 +150,28 @@ static void replay_rung(const struct period *period, double backlog, struct rung
         exhausted =
             bin->start - period->start +
             BIN * (quota - offset - bin->work_before) / (bin[1].work_before - bin->work_before);
-    gain->throttled += period->length - MAX(exhausted, quota * pace);
+    gain->throttled += gains->length - MAX(exhausted, quota * pace);
     for (; bin < period->end; bin++) {
         double queued = offset + bin[1].work_before;
         double refills = (double)(int64_t)((queued - 1) * (1 / quota));
-        double done = period->start + refills * period->length + (queued - refills * quota) * pace;
+        double done = period->start + queued * pace + refills * (gains->length - quota * pace);
 
-        gain->work[waits_exceeded((done - bin->end) * (1.0 / SECOND))] +=
-            bin[1].weight_before - bin->weight_before;
+        add_delay(gains, gain, bin, done - bin->end);
     }
 }
 
-static struct rung_gain *gain_at(struct gains *gains, size_t rung)
+/* Most rungs are far below a busy workload's use. They are booked together, in add_gains(). */
+static void replay_overloaded(const struct period *period, double work, struct replay_phase *phase,
+                              struct gains *gains)
 {
-    if (rung == gains->rungs)
-        gains->at[gains->rungs++] = (struct rung_gain){.cores = rung_cores(rung)};
-    return &gains->at[rung];
+    while (phase->overloaded > 0 && gain_at(gains, phase->overloaded - 1)->quota > work)
+        phase->overloaded--;
+    if (phase->overloaded > 0) {
+        struct rung_gain *highest = &gains->at[phase->overloaded - 1];
+
+        highest->overloads++;
+        highest->overloaded_work += period->end->weight_before - period->first->weight_before;
+    }
 }
 
 /* A higher limit never has more of a backlog, so the first rung that delays nothing is the last. */
@@ -144,36 +179,51 @@ static void replay_period(const struct period *period, struct replay_phase *phas
                           struct gains *gains)
 {
     double work = period->end->work_before - period->first->work_before;
-    /* A backlog is cut short, so that an overload is soon forgotten. */
-    double longest = full_backlog(period) + period->length;
-    size_t backlogged = 0;
+    size_t backlogged;
 
-    for (size_t rung = 0; rung < CURVE_RUNGS; rung++) {
+    replay_overloaded(period, work, phase, gains);
+    backlogged = phase->overloaded;
+    for (size_t rung = phase->overloaded; rung < CURVE_RUNGS; rung++) {
         struct rung_gain *gain = gain_at(gains, rung);
-        double left = phase->backlog[rung] + work - gain->cores * period->length;
+        double left = (rung < phase->rungs ? phase->backlog[rung] : 0) + work - gain->quota;
+        /* A backlog is cut short, so that an overload is soon forgotten. */
+        double largest = gain->full_backlog + gain->quota;
 
         if (rung >= phase->backlogged && left <= 0)
             break;
-        replay_rung(period, phase->backlog[rung] - KEPT_RUNTIME, gain);
-        phase->backlog[rung] = left > 0 ? (float)MIN(left, gain->cores * longest) : 0;
+        if (rung == phase->rungs)
+            APPEND(phase->backlog, phase->rungs);
+        replay_rung(period, phase->backlog[rung] - KEPT_RUNTIME, gains, gain);
+        phase->backlog[rung] = left > 0 ? (float)MIN(left, largest) : 0;
         if (left > 0)
             backlogged = rung + 1;
+        if (rung == phase->overloaded && left >= largest)
+            phase->overloaded++;
     }
     phase->backlogged = backlogged;
 }
 
 static void add_gains(struct demand_curve *curve, const struct gains *gains)
 {
-    uint64_t values[CURVE_RUNGS] = {0};
+    uint64_t throttled[CURVE_RUNGS];
+    uint64_t late[CURVE_RUNGS];
+    uint64_t overloaded_work = 0;
+    unsigned overloads = 0;
 
+    for (size_t rung = gains->rungs; rung-- > 0;) {
+        const struct rung_gain *gain = &gains->at[rung];
+
+        overloads += gain->overloads;
+        late[rung] = overloaded_work += gain->overloaded_work;
+        throttled[rung] = part_of((uint64_t)fmax(
+            gain->throttled + overloads * (gains->length - gain->quota * gain->pace), 0));
+    }
+    ladder_add(&curve->throttled, throttled, gains->rungs);
     for (size_t i = CURVE_WAITS; i-- > 0;) {
         for (size_t rung = 0; rung < gains->rungs; rung++)
-            values[rung] += gains->at[rung].work[i + 1];
-        ladder_add(&curve->late[i], values, gains->rungs);
+            late[rung] += gains->at[rung].work[i + 1];
+        ladder_add(&curve->late[i], late, gains->rungs);
     }
-    for (size_t rung = 0; rung < gains->rungs; rung++)
-        values[rung] = part_of((uint64_t)fmax(gains->at[rung].throttled, 0));
-    ladder_add(&curve->throttled, values, gains->rungs);
 }
 
 /* The phases begin before the first bin, so that each of them replays all the work. */
@@ -204,7 +254,7 @@ static void measure_speed(struct quota_replay *replay, const struct replay_input
 static uint64_t replay_phase(const struct quota_replay *replay, struct replay_phase *phase,
                              const struct busy_bin *bin, size_t count, struct gains *gains)
 {
-    struct period period = {.length = (double)replay->period * BIN, .speed = MAX(replay->speed, 1)};
+    struct period period;
     uint64_t weight_before;
 
     while (bin->start < (double)phase->start * BIN)
@@ -213,7 +263,7 @@ static uint64_t replay_phase(const struct quota_replay *replay, struct replay_ph
     for (; phase->start + replay->period <= count; phase->start += replay->period) {
         period.start = (double)phase->start * BIN;
         period.first = bin;
-        while (bin->start < period.start + period.length)
+        while (bin->start < period.start + gains->length)
             bin++;
         period.end = bin;
         replay_period(&period, phase, gains);
@@ -244,7 +294,7 @@ void quota_replay_run(struct quota_replay *replay, const struct replay_input *in
     if (input->bins)
         memcpy(bins + replay->bin_count, input->bins, input->count * sizeof(*bins));
     busy_bins = list_busy_bins(bins, count);
-    gains.rungs = gains.time = gains.busy = 0;
+    start_gains(&gains, replay);
     for (size_t i = 0; i < REPLAY_PHASES; i++) {
         work += replay_phase(replay, &replay->phases[i], busy_bins, count, &gains);
         replayed = MIN(replayed, replay->phases[i].start);
@@ -262,6 +312,8 @@ void quota_replay_run(struct quota_replay *replay, const struct replay_input *in
 
 void quota_replay_free(struct quota_replay *replay)
 {
+    for (size_t i = 0; i < REPLAY_PHASES; i++)
+        free(replay->phases[i].backlog);
     free(replay->bins);
     *replay = (struct quota_replay){0};
 }

@@ -23,7 +23,9 @@ struct quota_replay {
     struct replay_phase {
         size_t start;      /* of its next period, in `bins` */
         size_t backlogged; /* how many of the lowest rungs have a backlog */
-        float backlog[CURVE_RUNGS];
+        size_t overloaded; /* and how many of those have the largest that is kept */
+        float *backlog;    /* for each rung that has ever had one */
+        size_t rungs;
     } phases[REPLAY_PHASES];
 };
 
