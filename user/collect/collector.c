@@ -27,8 +27,9 @@
 #include "collect/registry/registry.h"
 #include "collect/warnings.h"
 
-/* After many workloads have gone, what was derived from them is freed over the next readings. */
-#define TRIM_TIME (15 * SECOND)
+/* The C library keeps freed memory that lies below any that is still in use, until it is trimmed.
+ */
+#define TRIM_INTERVAL (5 * SECOND)
 /* Half of the promised 100 ms. The rest is for rendering. */
 #define SAMPLE_LIFE (50 * MILLISECOND)
 #define MAX_HEALTHY_PAUSE (15 * SECOND)
@@ -52,6 +53,7 @@ struct collector {
 
     struct collector_subscriber subscriber;
     uint64_t next_sample;      /* by monotonic_ns() */
+    uint64_t next_trim;        /* an uptime */
     struct recorder *recorder; /* or NULL */
     pthread_t thread;
     bool has_thread;
@@ -69,8 +71,6 @@ struct collector {
     uint64_t read_until;
     bool lacks_names;
     bool lacks_split;
-    uint64_t trim_until;
-    size_t most_records;     /* since memory was last given back */
     struct snapshot *sample; /* of the last reading, or NULL */
 };
 
@@ -108,19 +108,6 @@ static void follow_changes(struct collector *collector)
     links_refresh(collector->links, monotonic_ns());
 }
 
-/* The C library keeps freed memory that lies below any that is still in use. */
-static void plan_trimming(struct collector *collector)
-{
-    size_t count = registry_record_count(collector->registry);
-
-    if (count > collector->most_records) {
-        collector->most_records = count;
-    } else if (count < collector->most_records / 2) {
-        collector->most_records = count;
-        collector->trim_until = collector->read_until + TRIM_TIME;
-    }
-}
-
 static void follow_cpus(struct collector *collector)
 {
     struct cpu_list online = collector->online;
@@ -151,7 +138,6 @@ static void take_reading(struct collector *collector)
     for (unsigned cpu = 0; cpu < kernel_cpu_count(collector->kernel); cpu++)
         kernel_set_reserved(collector->kernel, cpu, registry_is_reserved(collector->registry, cpu));
     snapshot_release(&collector->sample);
-    plan_trimming(collector);
 }
 
 /* A sched_ext scheduler can take over at any time, and metrics must not vanish unexplained. */
@@ -234,7 +220,6 @@ static uint64_t work(struct collector *collector)
 {
     AUTO(snapshot_release) struct snapshot *sample = NULL;
     bool lacks_names;
-    bool wants_trimming;
 
     pthread_mutex_lock(&collector->lock);
     if (monotonic_ns() >= collector->next_sample)
@@ -242,12 +227,13 @@ static uint64_t work(struct collector *collector)
     else
         follow_changes(collector);
     lacks_names = collector->lacks_names;
-    wants_trimming = collector->read_until < collector->trim_until;
     pthread_mutex_unlock(&collector->lock);
     if (sample)
         publish(collector, sample);
-    if (sample && wants_trimming)
+    if (sample && sample->uptime >= collector->next_trim) {
+        collector->next_trim = sample->uptime + TRIM_INTERVAL;
         malloc_trim(0);
+    }
     atomic_store(&collector->last_round, monotonic_ns());
     return lacks_names ? 0 : collector->next_sample;
 }
@@ -415,9 +401,8 @@ int collector_start(const struct agent_options *options,
 
     /* malloc_trim() does not reach the top of another thread's arena. */
     mallopt(M_ARENA_MAX, 1);
-    /* Left alone, this rises to the largest block ever freed, and a scrape's buffer stays resident.
-     */
-    mallopt(M_MMAP_THRESHOLD, 1 << 19);
+    /* By default this rises to the largest block ever freed, which keeps a scrape's buffer. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 18);
     uname(&system);
     made->node_name = text_printable(options->node_name ? options->node_name : system.nodename);
     made->kernel_release = text_printable(system.release);

@@ -334,7 +334,6 @@ static void serve_request(struct recorder *recorder, const struct capture_reques
     for (size_t i = 0; i < count; i++)
         keep_capture(recorder, chosen[i]->group,
                      (struct kept_capture){second.until, chosen[i]->lost, reports[i]});
-    malloc_trim(0);
     recorder->next_capture = MAX(recorder->next_capture, second.until) +
                              (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used) * PAUSE_PER_CAPTURE;
 }

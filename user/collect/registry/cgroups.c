@@ -143,11 +143,6 @@ const char *registry_cgroup_path(const struct registry *registry, uint64_t id)
     return cgroup ? cgroup->path : NULL;
 }
 
-size_t registry_record_count(const struct registry *registry)
-{
-    return registry->cgroups.count + registry->links.count + registry->shown_accounts.count;
-}
-
 void registry_set_settings(struct registry *registry, uint64_t id,
                            const struct cgroup_settings *settings)
 {

@@ -67,8 +67,6 @@ struct membership registry_add_cgroup(struct registry *registry, const struct cg
 void registry_remove_cgroup(struct registry *registry, uint64_t id, uint64_t now);
 /* NULL for an unknown id. Valid until the cgroup moves or is forgotten. */
 const char *registry_cgroup_path(const struct registry *registry, uint64_t id);
-/* Cgroups, links and series, those that are remembered after their removal included. */
-size_t registry_record_count(const struct registry *registry);
 void registry_set_settings(struct registry *registry, uint64_t id,
                            const struct cgroup_settings *settings);
 /* The cgroup, which must be known, already had threads when the agent started. */
