@@ -164,6 +164,9 @@ TEST(blame_among_a_thousand_pods_is_bounded_and_finds_the_hog)
     for (size_t i = 0; i < scene.snapshot->group_count; i++)
         pairs += scene.snapshot->groups[i].blame_count;
     CHECK(pairs <= PAIR_BUDGET);
+    /* Views match two snapshots' culprits by this order, whoever has replaced whom. */
+    for (size_t i = 1; i < cart(&scene)->blame_count; i++)
+        CHECK(cart(&scene)->blames[i - 1].serial < cart(&scene)->blames[i].serial);
     CHECK(blame_of(&scene, "p500").listed);
     CHECK_INT(all_series(cart(&scene)), 600 * MILLISECOND + MICROSECOND * 3 * 999 * 500);
 }

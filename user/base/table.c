@@ -30,7 +30,8 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
-static uint64_t hash_bytes(const char *bytes, size_t size)
+/* Each step can be undone, so keys of one size up to a word have the same hash only if equal. */
+static inline uint64_t hash_bytes(const char *bytes, size_t size)
 {
     uint64_t hash = size;
     uint64_t word;
@@ -39,8 +40,8 @@ static uint64_t hash_bytes(const char *bytes, size_t size)
         memcpy(&word, bytes, sizeof(word));
         hash = mix(hash, word);
     }
-    word = 0;
-    memcpy(&word, bytes, size);
+    for (word = 0; size > 0; size--)
+        word = word << 8 | (unsigned char)bytes[size - 1];
     return mix(mix(hash, word), 0);
 }
 
@@ -75,7 +76,8 @@ void *table_find(const struct table *table, const void *key, size_t key_size)
     hash = hash_bytes(key, key_size);
     for (struct table_entry *entry = *bucket_of(table, hash); entry; entry = entry->chain)
         if (entry->hash == hash && entry->key_size == key_size &&
-            memcmp(entry->value + entry->key_offset, key, key_size) == 0)
+            (key_size <= sizeof(hash) ||
+             memcmp(entry->value + entry->key_offset, key, key_size) == 0))
             return entry->value;
     return NULL;
 }

@@ -12,6 +12,8 @@ static_assert(1 << BIN_SHIFT == BIN_LENGTH, "bins");
 
 /* Room for the time that passes during a reading. What a slower one finds later is left out. */
 #define SPARE_BINS 32
+/* A checkpoint's bin is fetched into the cache so many checkpoints early. */
+#define LOOKAHEAD 12
 
 /* Checkpoints count in units of 1,024 ns, and wrap. */
 #define UNIT_MASK ((1U << CHECKPOINT_BITS) - 1)
@@ -21,7 +23,7 @@ static_assert(1 << BIN_SHIFT == BIN_LENGTH, "bins");
 struct cursor {
     uint32_t *bins; /* NULL if there is nothing to bin */
     uint32_t binned;
-    uint32_t left; /* up to the copy's sum */
+    uint32_t running; /* the copy's sum */
 };
 
 static inline void make_room(struct cgroup_stats *stats, size_t count)
@@ -38,9 +40,10 @@ static size_t bins_with_spares(const struct bin_range *range)
     return range->end - range->first + SPARE_BINS;
 }
 
-static void add_to_bin(uint32_t *bin, uint64_t ns)
+static void add_to_bin(uint32_t *bin, uint32_t ns)
 {
-    *bin = earlier(*bin + ns, UINT32_MAX);
+    if (__builtin_add_overflow(*bin, ns, bin))
+        *bin = UINT32_MAX;
 }
 
 void bins_add_run(struct cgroup_stats *stats, const struct bin_range *range, uint64_t length,
@@ -74,40 +77,40 @@ static struct cursor cursor_of(const struct sums_copy *copy, const struct bin_ra
     if (!copy || !copy->has_bins || (int64_t)(copy->sums.running - copy->binned) <= 0)
         return (struct cursor){0};
     make_room(copy->stats, bins_with_spares(range));
-    __builtin_prefetch(copy->stats->bins, 1);
     return (struct cursor){copy->stats->bins, copy->binned >> CHECKPOINT_SHIFT,
-                           (copy->sums.running >> CHECKPOINT_SHIFT) -
-                               (copy->binned >> CHECKPOINT_SHIFT)};
+                           copy->sums.running >> CHECKPOINT_SHIFT};
 }
 
-/*
- * A large node logs half a million checkpoints a second. Nearly all are of runs that touch two bins
- * at most, and those take no branch that depends on their length.
- */
-static void add_checkpoint(uint64_t checkpoint, struct cursor *cursor, struct sums_copy *copy,
-                           struct bin_range range)
+/* A large node logs half a million checkpoints a second, nearly all of runs within one bin. */
+static void follow_log(struct checkpoints checkpoints, struct cursor *cursors,
+                       const struct copies *copies, const struct bin_range *range)
 {
-    /* The time was rounded down, which must not move a run's start into the bin before. */
-    uint32_t until = ((checkpoint >> 16) + 1 - range.first * UNITS_PER_BIN) & UNIT_MASK;
-    uint32_t length = ((checkpoint >> (64 - CHECKPOINT_BITS)) - cursor->binned) & UNIT_MASK;
-    uint32_t bin = until / UNITS_PER_BIN;
-    uint32_t in_last;
+    /* Times were rounded down, which must not move a run's start into the bin before. */
+    const uint32_t origin = range->first * UNITS_PER_BIN - 1;
+    const size_t bin_count = bins_with_spares(range);
+    const size_t slots = copies->slots;
 
-    length &= -(uint32_t)(length <= cursor->left);
-    in_last = MIN(length, until % UNITS_PER_BIN);
-    cursor->binned += length;
-    cursor->left -= length;
-    if (bin >= bins_with_spares(&range))
-        return;
-    /* The log is in order of time, so the cgroup's next checkpoints need the bins that follow. */
-    __builtin_prefetch(&cursor->bins[bin] + 16, 1);
-    __builtin_prefetch(&cursor->bins[bin] + 32, 1);
-    if (bin > 0 && length <= UNITS_PER_BIN) {
-        add_to_bin(&cursor->bins[bin - 1], (length - in_last) << CHECKPOINT_SHIFT);
-        add_to_bin(&cursor->bins[bin], in_last << CHECKPOINT_SHIFT);
-    } else {
-        bins_add_run(copy->stats, &range, (uint64_t)length << CHECKPOINT_SHIFT,
-                     (range.first * UNITS_PER_BIN + until) << CHECKPOINT_SHIFT);
+    for (uint32_t i = checkpoints.first; i != checkpoints.end; i++) {
+        uint64_t checkpoint = checkpoints.log[i & (checkpoints.size - 1)];
+        uint16_t coming = checkpoints.log[(i + LOOKAHEAD) & (checkpoints.size - 1)];
+        uint16_t slot = checkpoint;
+        struct cursor *cursor = &cursors[slot < slots ? slot : SLOT_IDLE];
+        uint32_t until = ((checkpoint >> 16) - origin) & UNIT_MASK;
+        uint32_t length = ((checkpoint >> (64 - CHECKPOINT_BITS)) - cursor->binned) & UNIT_MASK;
+        size_t bin = until / UNITS_PER_BIN;
+
+        if (coming < slots && cursors[coming].bins && bin < bin_count)
+            __builtin_prefetch(&cursors[coming].bins[bin], 1);
+        if (!cursor->bins || length > cursor->running - cursor->binned)
+            continue;
+        cursor->binned += length;
+        if (bin >= bin_count)
+            continue;
+        if (length <= until % UNITS_PER_BIN)
+            add_to_bin(&cursor->bins[bin], length << CHECKPOINT_SHIFT);
+        else
+            bins_add_run(copies_stats(copies, slot), range, (uint64_t)length << CHECKPOINT_SHIFT,
+                         (range->first * UNITS_PER_BIN + until) << CHECKPOINT_SHIFT);
     }
 }
 
@@ -118,13 +121,7 @@ void bins_add_checkpoints(const struct copies *copies, const struct bin_range *r
 
     for (size_t slot = 0; slot < copies->slots; slot++)
         cursors[slot] = cursor_of(copies->by_slot[slot], range);
-    for (uint32_t i = checkpoints.first; i != checkpoints.end; i++) {
-        uint64_t checkpoint = checkpoints.log[i & (checkpoints.size - 1)];
-        uint16_t slot = checkpoint;
-
-        if (slot < copies->slots && cursors[slot].bins)
-            add_checkpoint(checkpoint, &cursors[slot], copies->by_slot[slot], *range);
-    }
+    follow_log(checkpoints, cursors, copies, range);
     for (size_t slot = 0; slot < copies->slots; slot++) {
         struct sums_copy *copy = copies->by_slot[slot];
 

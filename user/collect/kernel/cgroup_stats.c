@@ -107,6 +107,7 @@ static void emit_waits(const struct charge_sink *sink, enum charge_type type, ui
 static void emit_counters(const struct charge_sink *sink, struct cgroup_stats *stats)
 {
     stats->counters[COUNTER_REAL_TIME] += take_positive(&stats->real_time_unreported);
+    stats->counters[COUNTER_SLEEPS] += take_positive(&stats->sleeps);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         emit(sink,
              (struct charge){CHARGE_COUNTER, stats->id, counter, .ns = stats->counters[counter]});

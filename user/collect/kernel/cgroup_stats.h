@@ -21,37 +21,40 @@ struct culprit_sample {
     double ns;
 };
 
+/* The members up to `throttled_waits.ns` are used for each CPU that the cgroup ran on. */
 struct cgroup_stats {
-    uint64_t id;
     uint32_t group;
     bool is_neighbor;
-    unsigned users; /* copies that point to it */
-    unsigned idle;  /* readings for which nothing has used it */
+    bool lacks_bins;
 
     /* Samples of who caused its contention. They are scaled to the exact sum. */
     struct culprit_sample *samples;
-    size_t sample_count;
-    size_t sample_capacity;
-    uint64_t last_culprit;
+    uint32_t sample_count;
+    uint32_t sample_capacity;
 
     /* Its CPU time from the reading's first bin on: see bins.h. */
     uint32_t *bins;
     size_t bin_count;
-    uint32_t *emitted_bins;
-    bool lacks_bins;
 
-    unsigned leaving; /* waiters that corrections take off the CPU that is being read */
-    double sampled;   /* as a culprit, in the samples of the victim that is being reported */
-
-    /* Signed. `open` is the part that the next reading takes back. */
-    struct sums unreported;
-    struct sums open;
-    __u64 reserved_unreported;
-    __u64 reserved_open;
+    struct sums unreported; /* signed, as are the other unreported amounts */
+    __u64 sleeps;
     struct wait_histogram contention_waits;
     struct wait_histogram throttled_waits;
-    uint64_t counters[COUNTER_COUNT]; /* those that need no more than adding up */
+
+    __u64 reserved_unreported;
     __u64 real_time_unreported;
+    /* The part that the next reading takes back. */
+    struct sums open;
+    __u64 reserved_open;
+    uint64_t counters[COUNTER_COUNT]; /* those that need no more than adding up */
+
+    uint64_t id;
+    uint64_t last_culprit;
+    double sampled; /* as a culprit, in the samples of the victim that is being reported */
+    uint32_t *emitted_bins;
+    unsigned users;   /* copies that point to it */
+    unsigned idle;    /* readings for which nothing has used it */
+    unsigned leaving; /* waiters that corrections take off the CPU that is being read */
 };
 
 /* Zeroed, it is empty. */

@@ -13,7 +13,7 @@
 #include "base/memory.h"
 #include "collect/kernel/calls.h"
 
-#define PREFETCH_DISTANCE 4
+#define PREFETCH_DISTANCE 8
 
 bool copy_whole(struct cgroup_rq *whole, const struct cgroup_rq *crq, uint64_t deadline)
 {
@@ -60,7 +60,7 @@ static void add_waits(struct sums_copy *copy, const struct cgroup_rq *crq)
     struct cgroup_stats *stats = copy->stats;
     uint32_t gains[HISTOGRAM_BUCKETS];
 
-    stats->counters[COUNTER_SLEEPS] += crq->sleeps - copy->sleeps;
+    stats->sleeps += crq->sleeps - copy->sleeps;
     copy->sleeps = crq->sleeps;
     stats->throttled_waits.ns += time_since(crq->throttled_wait_ns, copy->throttled_wait_ns);
     copy->throttled_wait_ns = crq->throttled_wait_ns;
@@ -84,10 +84,27 @@ static void make_room(struct copies *copies, size_t slots)
         copies->by_slot[copies->slots++] = NULL;
 }
 
-static void prefetch(const void *start, size_t size)
+static inline void prefetch(const void *start, size_t size)
 {
+#pragma GCC unroll 8
     for (size_t offset = 0; offset < size; offset += 64)
         __builtin_prefetch((const char *)start + offset);
+    __builtin_prefetch((const char *)start + size - 1);
+}
+
+/* On a large node none of this is in a cache. A copy must arrive before its stats can be found. */
+__attribute__((always_inline)) static inline void
+prefetch_ahead(const struct copies *copies, const struct cgroup_rq *crqs, unsigned slot)
+{
+    const struct sums_copy *far = copies_at(copies, slot + PREFETCH_DISTANCE);
+    const struct sums_copy *near = copies_at(copies, slot + PREFETCH_DISTANCE / 4);
+
+    if (far) {
+        prefetch(far, sizeof(*far));
+        prefetch(&crqs[slot + PREFETCH_DISTANCE], sizeof(*crqs));
+    }
+    if (near)
+        prefetch(near->stats, offsetof(struct cgroup_stats, throttled_waits.counts));
 }
 
 bool copies_update(struct copies *copies, const struct cpu_state *state, struct cgroup_rq *crqs,
@@ -103,12 +120,7 @@ bool copies_update(struct copies *copies, const struct cpu_state *state, struct 
         struct cgroup_rq crq;
         struct sums growth;
 
-        if (slot + PREFETCH_DISTANCE < copies->slots && copies->by_slot[slot + PREFETCH_DISTANCE]) {
-            prefetch(copies->by_slot[slot + PREFETCH_DISTANCE], sizeof(*copy));
-            prefetch(&crqs[slot + PREFETCH_DISTANCE], sizeof(crq));
-        }
-        if (slot + 2 < copies->slots && copies->by_slot[slot + 2])
-            prefetch(copies->by_slot[slot + 2]->stats, sizeof(struct cgroup_stats));
+        prefetch_ahead(copies, crqs, slot);
         if (copy ? !copy->has_threads && copy->checksum == crqs[slot].checksum : is_old) {
             if (copy && is_old)
                 drop(copies, slot);

@@ -107,10 +107,11 @@ static void add_cgroup_rq(void *context, unsigned slot, struct cgroup_stats *sta
         work->samples[work->sample_count++] = (struct victim_sample){stats, crq->sample};
 }
 
-static void add_sample(struct cpu_reading *work, struct cgroup_stats *victim, struct sample sample)
+static inline void add_sample(struct cpu_reading *work, struct cgroup_stats *victim,
+                              struct sample sample)
 {
     if (victim && sample.culprit == SLOT_UNKNOWN)
-        *APPEND(work->unknown, work->unknown_count) = (struct victim_sample){victim, sample};
+        work->unknown[work->unknown_count++] = (struct victim_sample){victim, sample};
     else if (victim)
         culprits_add(victim, copies_stats(&work->reader->copies, sample.culprit),
                      (double)sample.ns);
@@ -121,12 +122,18 @@ static void add_samples(struct cpu_reading *work)
     const struct maps *maps = work->reading->maps;
     struct cpu_reader *reader = work->reader;
     unsigned size = maps->sizes.each.samples;
+    const struct sample *log = &maps->sample_log[(size_t)work->cpu * size];
 
+    /* Each open interval may add one later. */
+    work->unknown = reallocate(
+        NULL, work->sample_count + (work->state.samples - reader->samples) + work->interval_count,
+        sizeof(*work->unknown));
     for (size_t i = 0; i < work->sample_count; i++)
         add_sample(work, work->samples[i].victim, work->samples[i].sample);
     for (; reader->samples != work->state.samples; reader->samples++) {
-        struct sample sample = maps->sample_log[(size_t)work->cpu * size + reader->samples % size];
+        struct sample sample = log[reader->samples & (size - 1)];
 
+        __builtin_prefetch(&log[(reader->samples + 32) & (size - 1)]);
         add_sample(work, copies_stats(&reader->copies, sample.victim), sample);
     }
 }

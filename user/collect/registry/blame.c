@@ -49,11 +49,16 @@
 #define SLICES (MINUTE / SLICE + 1)
 
 struct culprit {
+    /* Booking searches the first three, so they share a cache line. */
     struct group_account *group;
-    uint64_t serial;
-    uint64_t total;
-    uint64_t series;
+    float claim;
+    bool is_protected;
+    bool is_listed;
+    bool is_retained;
     uint64_t fresh; /* since the last advance */
+    uint64_t total;
+    uint64_t serial; /* 0 until its first advance */
+    uint64_t series;
     struct birth birth;
     uint64_t changed; /* the last reading in which the series did */
     uint64_t last_blamed;
@@ -62,10 +67,6 @@ struct culprit {
     float slices[SLICES]; /* seconds, the newest first */
     float score;          /* seconds in the last minute */
     float recent;         /* and in about the last second */
-    float claim;
-    bool is_listed;
-    bool is_retained;
-    bool is_protected;
 };
 
 /* What one advance does to every culprit. */
@@ -103,32 +104,27 @@ static struct culprit *weakest(const struct group_account *victim)
     return found;
 }
 
-/* The others stay in order of serial. Returns its claim. */
-static float forget_weakest(struct group_account *victim)
+/* Its time in this reading goes to no series. Returns its place, which the caller reuses. */
+static struct culprit *forget_weakest(struct group_account *victim)
 {
     struct culprit *culprit = weakest(victim);
-    size_t after = (size_t)(victim->culprits + --victim->culprit_count - culprit);
-    float claim = culprit->claim;
 
     victim->unlisted_blame += culprit->fresh;
-    memmove(culprit, culprit + 1, after * sizeof(*culprit));
-    return claim;
+    return culprit;
 }
 
-static struct culprit *culprit_ensure(struct registry *registry, struct group_account *victim,
+static struct culprit *culprit_ensure(const struct registry *registry, struct group_account *victim,
                                       struct group_account *group)
 {
     struct culprit *culprit;
-    float claim = 0;
 
     for (size_t i = 0; i < victim->culprit_count; i++)
         if (victim->culprits[i].group == group)
             return &victim->culprits[i];
-    if (victim->culprit_count >= room_per_victim(registry))
-        claim = forget_weakest(victim);
-    culprit = APPEND(victim->culprits, victim->culprit_count);
-    *culprit =
-        (struct culprit){.group = group, .serial = ++registry->last_blame_serial, .claim = claim};
+    culprit = victim->culprit_count < room_per_victim(registry)
+                  ? APPEND(victim->culprits, victim->culprit_count)
+                  : forget_weakest(victim);
+    *culprit = (struct culprit){.group = group, .claim = culprit->claim};
     return culprit;
 }
 
@@ -176,13 +172,13 @@ static void age_culprit(struct culprit *culprit, const struct decay_step *step, 
 {
     float fresh = (float)to_seconds(culprit->fresh);
 
-    culprit->score = 0;
-    for (size_t i = SLICES; i-- > 0;) {
-        float kept = i >= step->shift ? culprit->slices[i - step->shift] : 0;
-
-        culprit->slices[i] = kept + fresh * step->parts[i];
-        culprit->score += culprit->slices[i] * (i == SLICES - 1 ? step->oldest_weight : 1);
-    }
+    for (size_t i = SLICES; step->shift > 0 && i-- > 0;)
+        culprit->slices[i] = i >= step->shift ? culprit->slices[i - step->shift] : 0;
+    for (size_t i = 0; i < SLICES; i++)
+        culprit->slices[i] += fresh * step->parts[i];
+    culprit->score = culprit->slices[SLICES - 1] * step->oldest_weight;
+    for (size_t i = SLICES - 1; i-- > 0;)
+        culprit->score += culprit->slices[i];
     if (culprit->fresh > 0)
         culprit->last_blamed = now;
     culprit->recent = culprit->recent * step->recent_kept + fresh * step->fresh_kept;
@@ -292,11 +288,32 @@ static void settle(const struct registry *registry, struct group_account *victim
     }
 }
 
+/* Drops the idle culprits, and keeps the rest in order of serial, so with the newcomers last. */
+static void put_in_order(struct registry *registry, struct group_account *victim)
+{
+    struct culprit newcomers[MAX_CULPRITS];
+    size_t new_count = 0;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < victim->culprit_count; i++) {
+        const struct culprit *culprit = &victim->culprits[i];
+
+        if (culprit->serial == 0)
+            newcomers[new_count++] = *culprit;
+        else if (registry->now - culprit->last_blamed < IDLE_LIFE)
+            victim->culprits[kept++] = *culprit;
+    }
+    for (size_t i = 0; i < new_count; i++) {
+        newcomers[i].serial = ++registry->last_blame_serial;
+        victim->culprits[kept++] = newcomers[i];
+    }
+    victim->culprit_count = kept;
+}
+
 static void advance_victim(struct registry *registry, struct group_account *victim,
                            const struct decay_step *step)
 {
     uint64_t all = 0;
-    size_t kept = 0;
 
     for (size_t i = 0; i < victim->culprit_count; i++)
         all += victim->culprits[i].fresh;
@@ -307,16 +324,18 @@ static void advance_victim(struct registry *registry, struct group_account *vict
         if (!culprit->is_listed && culprit->sudden_until <= registry->now &&
             is_sudden(culprit, all))
             culprit->sudden_until = registry->now + SUDDEN_LIFE;
-        if (registry->now - culprit->last_blamed < IDLE_LIFE && kept++ < i)
-            victim->culprits[kept - 1] = *culprit;
     }
-    victim->culprit_count = kept;
+    put_in_order(registry, victim);
     rank(registry, victim, step);
     retain(registry, victim);
     settle(registry, victim);
     /* Its part of the budget shrinks as other victims arrive. */
-    while (victim->culprit_count > room_per_victim(registry))
-        forget_weakest(victim);
+    while (victim->culprit_count > room_per_victim(registry)) {
+        struct culprit *gap = forget_weakest(victim);
+
+        memmove(gap, gap + 1,
+                (size_t)(victim->culprits + --victim->culprit_count - gap) * sizeof(*gap));
+    }
     if (victim->culprit_count == 0)
         free(TAKE(victim->culprits));
     for (size_t i = 0; i < victim->culprit_count; i++)

@@ -56,7 +56,7 @@ static void inflict(struct registry *registry, struct member *culprit, uint64_t 
     }
     account_of(registry, culprit)->counters[COUNTER_INFLICTED] += ns;
     if (culprit)
-        namespaces_add(registry, culprit->account->group, ns);
+        culprit->account->group->fresh_inflicted += ns;
 }
 
 /* NULL until the culprit's group has a name. A container without a name may be in a named pod. */

@@ -15,30 +15,26 @@ struct namespace_account {
     uint64_t born;
 };
 
-static struct namespace_account *use(struct registry *registry, const char *name)
+static void add_group(struct registry *registry, struct group_account *group)
 {
+    const char *name = group->name.namespace;
     struct namespace_account *account =
         table_ensure(&registry->namespaces, name, strlen(name), sizeof(*account));
 
     if (!account->born)
         account->born = registry->reading;
     account->last_used = registry->now;
-    return account;
+    account->inflicted += group->fresh_inflicted;
+    group->fresh_inflicted = 0;
 }
 
-void namespaces_add(struct registry *registry, const struct group_account *culprit, uint64_t ns)
-{
-    if (culprit->name.namespace[0])
-        use(registry, culprit->name.namespace)->inflicted += ns;
-}
-
-void namespaces_sweep(struct registry *registry)
+void namespaces_advance(struct registry *registry)
 {
     size_t idle = 0;
 
     TABLE_FOR_EACH(struct group_account, group, &registry->groups)
-        if (group->accounts.count > 0)
-            namespaces_add(registry, group, 0);
+        if (group->name.namespace[0] && group->accounts.count > 0)
+            add_group(registry, group);
     /* The oldest idle namespaces are kept first, since they are the likeliest to be used again. */
     TABLE_FOR_EACH(struct namespace_account, account, &registry->namespaces) {
         uint64_t unused = registry->now - account->last_used;

@@ -163,6 +163,7 @@ struct group_account {
     struct culprit *culprits;
     size_t culprit_count;
     uint64_t unlisted_blame;
+    uint64_t fresh_inflicted; /* what the next advance adds to its namespace */
 
     bool is_used;
 };
@@ -273,8 +274,7 @@ void blame_clear(struct group_account *victim);
 void blame_describe(const struct group_account *victim, struct group *group);
 
 /* namespaces.c */
-void namespaces_add(struct registry *registry, const struct group_account *culprit, uint64_t ns);
-void namespaces_sweep(struct registry *registry);
+void namespaces_advance(struct registry *registry);
 void namespaces_describe(const struct registry *registry, struct snapshot *snapshot);
 
 /* cpusets.c */

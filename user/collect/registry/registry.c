@@ -60,8 +60,8 @@ void registry_advance(struct registry *registry, uint64_t now)
     cgroups_sweep(registry);
     cpusets_assign(registry);
     blame_advance(registry, elapsed);
+    namespaces_advance(registry);
     accounts_sweep(registry);
-    namespaces_sweep(registry);
     quotas_advance(registry, elapsed);
     curves_advance(registry);
     registry->reading++;
