@@ -176,8 +176,10 @@ static void add_keyframe(struct memory_store *memory, struct disk_writer *disk, 
     AUTO(entry_free)
     struct entry entry = {ENTRY_KEYFRAME, START, uptime, .since = START + uptime,
                           .until = START + uptime};
+    AUTO_BUFFER struct buffer content = {0};
 
-    buffer_add(&entry.data, "a sample");
+    buffer_add(&content, "a sample");
+    entry_pack(&entry, &content);
     memory_store_add(memory, &entry);
     memory_store_flush(memory);
     disk_writer_add(disk, &entry);

@@ -113,7 +113,6 @@ void scene_pass(struct scene *scene, uint64_t ns)
     snapshot_unref(scene->snapshot);
     scene->snapshot = snapshot_new();
     registry_describe(scene->registry, scene->snapshot);
-    registry_describe_blame(scene->registry, scene->snapshot);
 }
 
 const struct workload *scene_find(const struct scene *scene, const char *labels)

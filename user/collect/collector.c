@@ -19,6 +19,7 @@
 #include "collect/cgroup/stalls.h"
 #include "collect/cgroup/tree.h"
 #include "collect/kernel/kernel.h"
+#include "collect/kernel/reader.h"
 #include "collect/kernel/requirements.h"
 #include "collect/links.h"
 #include "collect/machine.h"
@@ -79,14 +80,12 @@ struct charges {
     size_t count;
 };
 
-static void handle_membership(void *context, uint64_t id, const struct membership *membership)
+static void handle_membership(void *reader, uint64_t id, const struct membership *membership)
 {
-    struct collector *collector = context;
-
     if (membership)
-        kernel_set_group(collector->kernel, id, membership->group, membership->is_neighbor);
+        reader_set_group(reader, id, membership->group, membership->is_neighbor);
     else
-        kernel_forget_group(collector->kernel, id);
+        reader_forget_group(reader, id);
 }
 
 static void handle_event(void *context, const struct cgroup_event *event)
@@ -123,10 +122,11 @@ static void follow_cpus(struct collector *collector)
 
 static void take_reading(struct collector *collector)
 {
+    struct kernel_reader *reader = kernel_reader(collector->kernel);
     struct charges charges = {0};
 
     /* Events are read after the charges, so that every cgroup that those name is known. */
-    collector->read_until = kernel_read_charges(collector->kernel, collect_charge, &charges);
+    collector->read_until = reader_read(reader, collect_charge, &charges);
     follow_changes(collector);
     follow_cpus(collector);
     tree_refresh(collector->tree, monotonic_ns());
@@ -135,8 +135,8 @@ static void take_reading(struct collector *collector)
     free(charges.items);
     tree_count_quotas(collector->tree, collector->read_until);
     registry_advance(collector->registry, collector->read_until);
-    for (unsigned cpu = 0; cpu < kernel_cpu_count(collector->kernel); cpu++)
-        kernel_set_reserved(collector->kernel, cpu, registry_is_reserved(collector->registry, cpu));
+    for (unsigned cpu = 0; cpu < kernel_maps(collector->kernel)->sizes.cpus; cpu++)
+        reader_set_reserved(reader, cpu, registry_is_reserved(collector->registry, cpu));
     snapshot_release(&collector->sample);
 }
 
@@ -163,7 +163,6 @@ static struct snapshot *describe(struct collector *collector)
     sample->uptime = collector->read_until - collector->started;
     sample->time = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - collector->read_until);
     registry_describe(collector->registry, sample);
-    registry_describe_blame(collector->registry, sample);
     stall_reader_describe(collector->stalls, collector->registry, sample);
     kernel_describe(collector->kernel, sample);
     machine_read_counters(collector->root, &collector->counters, &sample->node);
@@ -173,11 +172,19 @@ static struct snapshot *describe(struct collector *collector)
     return sample;
 }
 
-/* Takes a reading unless the last one is younger than `max_age`. The caller holds the lock. */
+/* Returns the time of the last reading. The caller holds the lock, as for fresh_sample(). */
+static uint64_t read_unless_recent(void *context, uint64_t age)
+{
+    struct collector *collector = context;
+
+    if (monotonic_ns() >= collector->read_until + age)
+        take_reading(collector);
+    return collector->read_until;
+}
+
 static struct snapshot *fresh_sample(struct collector *collector, uint64_t max_age)
 {
-    if (monotonic_ns() >= collector->read_until + max_age)
-        take_reading(collector);
+    read_unless_recent(collector, max_age);
     if (!collector->sample)
         collector->sample = describe(collector);
     return snapshot_ref(collector->sample);
@@ -283,15 +290,6 @@ static int start_thread(struct collector *collector, struct error *error)
     return 0;
 }
 
-static uint64_t read_unless_recent(void *context, uint64_t age)
-{
-    struct collector *collector = context;
-
-    if (monotonic_ns() >= collector->read_until + age)
-        take_reading(collector);
-    return collector->read_until;
-}
-
 static int start_recorder(struct collector *collector, struct error *error)
 {
     const struct recorder_host host = {
@@ -382,8 +380,8 @@ static int set_up(struct collector *collector, const struct agent_options *optio
     });
     collector->stalls = stall_reader_new(&collector->hierarchy);
     collector->links = links_open(options->container_logs_dir, collector->registry);
-    result = tree_open(&collector->hierarchy, collector->registry, handle_membership, collector,
-                       &collector->tree, error);
+    result = tree_open(&collector->hierarchy, collector->registry, handle_membership,
+                       kernel_reader(collector->kernel), &collector->tree, error);
     if (result < 0)
         return result;
     take_reading(collector);

@@ -24,14 +24,6 @@ void entry_pack(struct entry *entry, const struct buffer *content)
     buffer_append(&entry->data, packed, length);
 }
 
-void entry_pack_own(struct entry *entry)
-{
-    AUTO_BUFFER struct buffer content = entry->data;
-
-    entry->data = (struct buffer){0};
-    entry_pack(entry, &content);
-}
-
 bool entry_unpack(const struct entry *entry, struct buffer *content)
 {
     uLongf length = entry->size;

@@ -121,8 +121,6 @@ struct history_source {
 
 /* Sets `size` and `data`. */
 void entry_pack(struct entry *entry, const struct buffer *content);
-/* The same for an entry whose `data` holds its content, not yet packed. */
-void entry_pack_own(struct entry *entry);
 /* False: it is damaged. */
 bool entry_unpack(const struct entry *entry, struct buffer *content);
 void entry_free(struct entry *entry);

@@ -14,7 +14,7 @@ size_t entry_queue_add(struct entry_queue *queue, const struct entry *entry)
     return bytes;
 }
 
-static struct entries take_raw(struct entry_queue *queue)
+struct entries entry_queue_take(struct entry_queue *queue)
 {
     struct entries entries;
 
@@ -25,19 +25,9 @@ static struct entries take_raw(struct entry_queue *queue)
     return entries;
 }
 
-struct entries entry_queue_take(struct entry_queue *queue)
-{
-    struct entries entries = take_raw(queue);
-
-    for (size_t i = 0; i < entries.count; i++)
-        if (entries.items[i].size == 0)
-            entry_pack_own(&entries.items[i]);
-    return entries;
-}
-
 void entry_queue_clear(struct entry_queue *queue)
 {
-    struct entries entries = take_raw(queue);
+    struct entries entries = entry_queue_take(queue);
 
     entries_free(&entries);
 }

@@ -11,11 +11,8 @@ struct entry_queue {
     struct entries entries;
 };
 
-/*
- * Adds a copy, and returns how many bytes are queued. An entry whose `size` is 0 has data that is
- * not compressed yet.
- */
+/* Adds a copy, and returns how many bytes are queued. */
 size_t entry_queue_add(struct entry_queue *queue, const struct entry *entry);
-/* Empties the queue, and compresses the entries that need it. The caller frees them. */
+/* Empties the queue. The caller frees the entries. */
 struct entries entry_queue_take(struct entry_queue *queue);
 void entry_queue_clear(struct entry_queue *queue);

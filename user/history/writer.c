@@ -36,21 +36,27 @@ struct history_writer {
     bool has_stepped; /* the wall clock, so the disk may have samples amid those in memory */
 };
 
-/* Passes the entry on, and frees its data. The caller holds the lock. */
-static void queue_entry(struct history_writer *writer, struct entry *entry)
+/*
+ * Packs the content in the entry's `data`, frees that, and passes the result on. Returns its size.
+ * The caller holds the lock.
+ */
+static size_t queue_entry(struct history_writer *writer, struct entry *entry)
 {
-    memory_store_add(writer->memory, entry);
-    if (writer->disk)
-        disk_writer_add(writer->disk, entry);
+    AUTO(entry_free) struct entry packed = *entry;
+
+    packed.data = (struct buffer){0};
+    entry_pack(&packed, &entry->data);
     entry_free(entry);
+    memory_store_add(writer->memory, &packed);
+    if (writer->disk)
+        disk_writer_add(writer->disk, &packed);
+    return packed.data.length;
 }
 
-static void add_entry(struct history_writer *writer, struct entry entry,
-                      const struct buffer *content)
+static void add_entry(struct history_writer *writer, struct entry *entry)
 {
-    entry_pack(&entry, content);
     pthread_mutex_lock(&writer->lock);
-    queue_entry(writer, &entry);
+    queue_entry(writer, entry);
     pthread_mutex_unlock(&writer->lock);
 }
 
@@ -68,10 +74,8 @@ static struct entry entry_for(const struct incident *incident, enum entry_kind k
 static void add_report(struct history_writer *writer, struct entry entry,
                        const struct thread_report *report)
 {
-    AUTO_BUFFER struct buffer text = {0};
-
-    threads_write(report, &text);
-    add_entry(writer, entry, &text);
+    threads_write(report, &entry.data);
+    add_entry(writer, &entry);
 }
 
 static void add_incident(void *context, const struct incident *incident, bool has_new_threads)
@@ -100,32 +104,21 @@ static void add_timeline(void *context, const struct incident *incident, struct 
 static void add_exit_record(void *context, const struct snapshot *snapshot,
                             const struct workload *workload, uint64_t active)
 {
-    AUTO_BUFFER struct buffer text = {0};
+    struct entry entry = {ENTRY_EXIT_RECORD, snapshot->start_time, workload->serial,
+                          .since = active, .until = MAX(active, snapshot->time)};
 
-    exit_record_write(workload, &text);
-    add_entry(context,
-              (struct entry){ENTRY_EXIT_RECORD, snapshot->start_time, workload->serial,
-                             .since = active, .until = MAX(active, snapshot->time)},
-              &text);
+    exit_record_write(workload, &entry.data);
+    add_entry(context, &entry);
 }
 
-/*
- * Queues the open batch. The caller holds the lock, so a query leaves the compression of the deltas
- * to whoever empties the queue.
- */
-static void close_batch(struct history_writer *writer, bool compresses)
+/* Queues the open batch. The caller holds the lock. */
+static void close_batch(struct history_writer *writer)
 {
-    TABLE_FOR_EACH(struct entry, incident, &writer->incidents) {
-        entry_pack_own(incident);
+    TABLE_FOR_EACH(struct entry, incident, &writer->incidents)
         queue_entry(writer, incident);
-    }
     table_free(&writer->incidents);
-    if (writer->batch.data.length == 0)
-        return;
-    if (compresses)
-        entry_pack_own(&writer->batch);
-    writer->chunk_bytes += writer->batch.data.length;
-    queue_entry(writer, &writer->batch);
+    if (writer->batch.data.length > 0)
+        writer->chunk_bytes += queue_entry(writer, &writer->batch);
 }
 
 static bool needs_keyframe(const struct history_writer *writer, const struct snapshot *snapshot)
@@ -142,14 +135,12 @@ static void add_keyframe(struct history_writer *writer, const struct snapshot *s
 {
     struct entry entry = {ENTRY_KEYFRAME, snapshot->start_time, snapshot->uptime,
                           .since = snapshot->time, .until = snapshot->time};
-    AUTO_BUFFER struct buffer bytes = {0};
 
-    close_batch(writer, true);
+    close_batch(writer);
     writer->chunk = snapshot->uptime;
     writer->in_chunk = 1;
     writer->chunk_bytes = 0;
-    sample_write(NULL, snapshot, &bytes);
-    entry_pack(&entry, &bytes);
+    sample_write(NULL, snapshot, &entry.data);
     queue_entry(writer, &entry);
 }
 
@@ -180,7 +171,7 @@ static void add_sample(void *context, struct snapshot *snapshot)
         writer->in_chunk == 1 || snapshot->uptime + SECOND / 2 > writer->flushed + BATCH_LENGTH;
     if (is_due) {
         writer->flushed = snapshot->uptime;
-        close_batch(writer, true);
+        close_batch(writer);
         if (writer->disk)
             disk_writer_wake(writer->disk);
     }
@@ -238,7 +229,7 @@ void history_writer_stop(struct history_writer *writer)
     if (!writer)
         return;
     pthread_mutex_lock(&writer->lock);
-    close_batch(writer, true);
+    close_batch(writer);
     pthread_mutex_unlock(&writer->lock);
     if (!disk_writer_stop(writer->disk))
         return;
@@ -271,7 +262,7 @@ int history_writer_select(void *writer, const struct history_query *query, entry
     int result;
 
     pthread_mutex_lock(&self->lock);
-    close_batch(self, false);
+    close_batch(self);
     disk = self->disk;
     has_stepped = self->has_stepped;
     newest = self->last ? self->last->time : 0;

@@ -133,7 +133,6 @@ static void add_samples(struct cpu_reading *work)
     for (; reader->samples != work->state.samples; reader->samples++) {
         struct sample sample = log[reader->samples & (size - 1)];
 
-        __builtin_prefetch(&log[(reader->samples + 32) & (size - 1)]);
         add_sample(work, copies_stats(&reader->copies, sample.victim), sample);
     }
 }

@@ -35,7 +35,6 @@ uint64_t instants_find(struct instants *instants, uint64_t since, const struct t
             const struct turn_record *earlier =
                 &turns->log[(turns->count - 1 - passed) & (turns->size - 1)];
 
-            __builtin_prefetch(&turns->log[(turns->count - passed - 32) & (turns->size - 1)]);
             if (earlier->until < time)
                 break;
             for (int i = 0; i < 2; i++)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +29,7 @@ struct kernel {
     uint64_t known_lost_events;
     bool needs_audit;
 
-    struct map_bytes usage;
+    uint64_t map_bytes[FILLING_MAPS];
     bool has_stolen;
 };
 
@@ -92,9 +91,7 @@ static int start(struct kernel *kernel, const struct kernel_options *options, st
     if (kernel_fallback(kernel))
         log_warning("using the throttle source %s, since %s", programs->throttle_source,
                     kernel_fallback(kernel));
-    usage_start(&kernel->usage, programs);
-    /* The kernel's types took several MiB, and are no longer needed. */
-    malloc_trim(0);
+    usage_start(kernel->map_bytes, programs);
     kernel->reader = reader_new(&kernel->maps);
     for (int i = 0; i < AUDITS_AT_START && !reader_audit(kernel->reader); i++)
         poll(NULL, 0, 1);
@@ -160,19 +157,9 @@ void kernel_read_events(struct kernel *kernel, cgroup_event_handler *handle, voi
     }
 }
 
-uint64_t kernel_read_charges(struct kernel *kernel, charge_handler *handle, void *context)
+struct kernel_reader *kernel_reader(const struct kernel *kernel)
 {
-    return reader_read(kernel->reader, handle, context);
-}
-
-void kernel_set_group(struct kernel *kernel, uint64_t cgroup_id, uint32_t group, bool is_neighbor)
-{
-    reader_set_group(kernel->reader, cgroup_id, group, is_neighbor);
-}
-
-void kernel_forget_group(struct kernel *kernel, uint64_t cgroup_id)
-{
-    reader_forget_group(kernel->reader, cgroup_id);
+    return kernel->reader;
 }
 
 const struct maps *kernel_maps(const struct kernel *kernel)
@@ -180,19 +167,8 @@ const struct maps *kernel_maps(const struct kernel *kernel)
     return &kernel->maps;
 }
 
-unsigned kernel_cpu_count(const struct kernel *kernel)
-{
-    return kernel->maps.sizes.cpus;
-}
-
-void kernel_set_reserved(struct kernel *kernel, unsigned cpu, bool reserved)
-{
-    reader_set_reserved(kernel->reader, cpu, reserved);
-}
-
 void kernel_describe(struct kernel *kernel, struct snapshot *snapshot)
 {
-    free(snapshot->throttle_source);
     snapshot->throttle_source = copy_text(kernel->programs.throttle_source);
     snapshot->is_incomplete =
         reader_is_incomplete(kernel->reader) || fentry_is_missing(kernel->programs.fentry);
@@ -200,5 +176,5 @@ void kernel_describe(struct kernel *kernel, struct snapshot *snapshot)
     for (unsigned cpu = 0; cpu < kernel->maps.sizes.cpus; cpu++)
         kernel->has_stolen |= kernel->maps.cpus[cpu].clocks.stolen != 0;
     snapshot->has_stolen = kernel->has_stolen;
-    usage_describe(&kernel->usage, &kernel->programs, kernel->reader, snapshot);
+    usage_describe(kernel->map_bytes, &kernel->programs, kernel->reader, snapshot);
 }

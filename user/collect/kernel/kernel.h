@@ -55,27 +55,9 @@ const char *kernel_fallback(const struct kernel *kernel);
 int kernel_event_fd(const struct kernel *kernel);
 void kernel_read_events(struct kernel *kernel, cgroup_event_handler *handle, void *context);
 
-/*
- * Reports all time since the previous call, waits and runs in progress included, and returns the
- * monotonic_ns() up to which it did. Call it about every second, which keeps the kernel's tables
- * small. A removed cgroup can still be charged for a moment, while its last threads exit.
- */
-uint64_t kernel_read_charges(struct kernel *kernel, charge_handler *handle, void *context);
-
-/*
- * Says which group a cgroup belongs to, so that waiting within a group is no node pressure.
- * `group` is above 0, and may have IDLE_GROUP. `is_neighbor`: it is a pod or a container. Until
- * then a cgroup is a group of its own.
- */
-void kernel_set_group(struct kernel *kernel, uint64_t cgroup_id, uint32_t group, bool is_neighbor);
-void kernel_forget_group(struct kernel *kernel, uint64_t cgroup_id);
-
-/* For rings.h. Valid while the kernel is open. */
+/* For reader.h and rings.h. Both are valid while the kernel is open. */
+struct kernel_reader *kernel_reader(const struct kernel *kernel);
 const struct maps *kernel_maps(const struct kernel *kernel);
-
-/* CPU numbers are below this. */
-unsigned kernel_cpu_count(const struct kernel *kernel);
-void kernel_set_reserved(struct kernel *kernel, unsigned cpu, bool reserved);
 
 /* Sets throttle_source, has_stolen and has_split, and APPENDs to lost_events and maps. */
 void kernel_describe(struct kernel *kernel, struct snapshot *snapshot);

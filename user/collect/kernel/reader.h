@@ -55,10 +55,18 @@ void reader_free(struct kernel_reader *reader);
  * could decide them all, which takes one scheduler event on any CPU first. Readings call it too.
  */
 bool reader_audit(struct kernel_reader *reader);
-/* As kernel_read_charges(). */
+/*
+ * Reports all time since the previous call, waits and runs in progress included, and returns the
+ * monotonic_ns() up to which it did. Call it about every second, which keeps the kernel's tables
+ * small. A removed cgroup can still be charged for a moment, while its last threads exit.
+ */
 uint64_t reader_read(struct kernel_reader *reader, charge_handler *handle, void *context);
 
-/* As their namesakes in kernel.h. */
+/*
+ * Says which group a cgroup belongs to, so that waiting within a group is no node pressure.
+ * `group` is above 0, and may have IDLE_GROUP. `is_neighbor`: it is a pod or a container. Until
+ * then a cgroup is a group of its own.
+ */
 void reader_set_group(struct kernel_reader *reader, uint64_t cgroup_id, uint32_t group,
                       bool is_neighbor);
 void reader_forget_group(struct kernel_reader *reader, uint64_t cgroup_id);

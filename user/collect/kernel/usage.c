@@ -33,10 +33,10 @@ static uint64_t map_bytes(const struct bpf_map *map)
     return (uint64_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
 }
 
-void usage_start(struct map_bytes *usage, const struct programs *programs)
+void usage_start(uint64_t bytes[FILLING_MAPS], const struct programs *programs)
 {
     for (int i = 0; i < FILLING_MAPS; i++)
-        usage->bytes[i] = map_bytes(programs_map(programs, i));
+        bytes[i] = map_bytes(programs_map(programs, i));
 }
 
 static void add_loss(struct snapshot *snapshot, const char *reason, uint64_t count)
@@ -45,7 +45,7 @@ static void add_loss(struct snapshot *snapshot, const char *reason, uint64_t cou
         (struct named_count){copy_text(reason), .value = count};
 }
 
-void usage_describe(const struct map_bytes *usage, const struct programs *programs,
+void usage_describe(const uint64_t bytes[FILLING_MAPS], const struct programs *programs,
                     const struct kernel_reader *reader, struct snapshot *snapshot)
 {
     struct reader_usage used = reader_usage(reader);
@@ -64,7 +64,7 @@ void usage_describe(const struct map_bytes *usage, const struct programs *progra
             .name = copy_text(map_names[i]),
             .entries = entries[i],
             .capacity = bpf_map__max_entries(programs_map(programs, i)),
-            .bytes = usage->bytes[i],
+            .bytes = bytes[i],
         };
     }
 }

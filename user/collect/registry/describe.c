@@ -68,29 +68,16 @@ static struct workload describe_account(const struct registry *registry,
 
 static struct group describe_group(const struct group_account *group)
 {
-    return (struct group){
+    struct group described = {
         .name = name_copy(&group->name),
         .serial = group->serial,
         .born = group->born,
         .contention_latency = group->contention_latency,
         .throttled_latency = group->throttled_latency,
     };
-}
 
-void registry_describe(const struct registry *registry, struct snapshot *snapshot)
-{
-    snapshot->reading = registry->reading - 1;
-    snapshot->workloads = allocate(registry->shown_accounts.count, sizeof(struct workload));
-    TABLE_FOR_EACH(struct account *, shown, &registry->shown_accounts)
-        snapshot->workloads[snapshot->workload_count++] = describe_account(registry, *shown);
-    snapshot->groups = allocate(registry->shown_groups.count, sizeof(struct group));
-    TABLE_FOR_EACH(struct group_account *, shown, &registry->shown_groups)
-        snapshot->groups[snapshot->group_count++] = describe_group(*shown);
-    namespaces_describe(registry, snapshot);
-    memcpy(snapshot->node.pools, registry->pools.usage, sizeof(snapshot->node.pools));
-    for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-        *APPEND(snapshot->lost_events, snapshot->lost_event_count) =
-            (struct named_count){copy_text(loss_names[loss]), .value = registry->losses[loss]};
+    blame_describe(group, &described);
+    return described;
 }
 
 static struct level level_of(const struct cgroup *cgroup, size_t parent)
@@ -145,14 +132,24 @@ static void describe_levels(const struct registry *registry, struct snapshot *sn
     }
 }
 
-void registry_describe_blame(const struct registry *registry, struct snapshot *snapshot)
+void registry_describe(const struct registry *registry, struct snapshot *snapshot)
 {
+    snapshot->reading = registry->reading - 1;
+    snapshot->workloads = allocate(registry->shown_accounts.count, sizeof(struct workload));
+    TABLE_FOR_EACH(struct account *, shown, &registry->shown_accounts)
+        snapshot->workloads[snapshot->workload_count++] = describe_account(registry, *shown);
+    snapshot->groups = allocate(registry->shown_groups.count, sizeof(struct group));
     TABLE_FOR_EACH(struct group_account *, shown, &registry->shown_groups)
-        blame_describe(*shown, &snapshot->groups[(*shown)->index]);
+        snapshot->groups[snapshot->group_count++] = describe_group(*shown);
     TABLE_FOR_EACH(struct group_account, group, &registry->groups)
         if (group->is_culprit)
             *APPEND(snapshot->culprits, snapshot->culprit_count) = name_copy(&group->name);
     describe_levels(registry, snapshot);
+    namespaces_describe(registry, snapshot);
+    memcpy(snapshot->node.pools, registry->pools.usage, sizeof(snapshot->node.pools));
+    for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+        *APPEND(snapshot->lost_events, snapshot->lost_event_count) =
+            (struct named_count){copy_text(loss_names[loss]), .value = registry->losses[loss]};
 }
 
 const char *registry_workload_path(const struct registry *registry, uint64_t serial)

@@ -104,10 +104,8 @@ void registry_retain(struct registry *registry, struct retention retention);
 void registry_charge(struct registry *registry, const struct charge *charge);
 /* Gives names, releases what was held back, and forgets what has expired. */
 void registry_advance(struct registry *registry, uint64_t now);
-/* Sets workloads, groups, namespaces and pools as of the last advance. APPENDs to lost_events. */
+/* Sets all that concerns workloads and pools, as of the last advance. APPENDs to lost_events. */
 void registry_describe(const struct registry *registry, struct snapshot *snapshot);
-/* Adds the groups' culprits and levels to what was just described. They can outweigh the rest. */
-void registry_describe_blame(const struct registry *registry, struct snapshot *snapshot);
 
 /* The path of a workload's own cgroup. NULL if that is gone, and for the rest of a pod. */
 const char *registry_workload_path(const struct registry *registry, uint64_t serial);
