@@ -27,7 +27,8 @@ def run(node, options):
     print_target("a compressed scrape", scrape_seconds(agent) * 1e3, 50, " ms")
     footprint = Footprint.of(agent.process.pid)
     print(footprint)
-    print_target("the process and its maps", footprint.total, 48, " MiB")
+    for what, most in ("goal", 40), ("ceiling", 48):
+        print_target(f"the process and its maps, to their {what}", footprint.total, most, " MiB")
     series = collections.Counter(re.findall(r'\{namespace="team-\d+",pod="(.*?)"',
                                             agent.scrape().text))
     print(f"series: {sum(series.values()) / CONTAINERS:.1f} a pod on average")
