@@ -25,7 +25,7 @@ dashboards: packages-dashboards
 
 recording: packages-test
 	$(MAKE) $(BUILD)/stallsplit $(BUILD)/workload
-	PYTHONPATH=tests:tests/live $(subst tests/run.py,tests/dashboards/record.py,$(RUN_TESTS))
+	PYTHONPATH=tests:tests/live $(subst tests/run.py,tests/dashboards/record.py,$(RUN_TESTS)) $(ONLY)
 
 test-dashboards: packages-test-dashboards
 	$(MAKE) $(GENERATOR)/generated $(BUILD)/stallsplit $(BUILD)/workload

@@ -22,47 +22,77 @@ groups:
                 kube_pod_info{created_by_kind=~"ReplicaSet|StatefulSet|DaemonSet"}
             )
 
-      # An incident's series has a pod's name only if no other workload is stalled with that pod.
-      - record: pod_cause:stallsplit_stalled_with_others:info
+      # The cause of each workload's incident, which may have ended since the scrape before.
+      - record: workload:stallsplit_stalled:info
         expr: |
-          irate(stallsplit_severe_seconds_total{pod!=""}[5m]) > bool 0 == 1
-            and on (instance, cause) stallsplit_incident_victims{pod="", cgroup=""}
-            unless on (instance, namespace, pod) stallsplit_incident_victims
+          stallsplit_stalled_info or ignoring (cause_id)
+            clamp_max(topk without (cause_id) (1, count_over_time(stallsplit_stalled_info[5m])), 1)
 
-      # The culprit is no label, or a node whose jobs come and go would page for each of them.
+      # The page that each pod is on. The rule reads its own last result, so that the labels of a
+      # page never change. In order:
+      # - A pod stays on its page while culprits come and go, until another has lasted 5 minutes.
+      # - The victims of one cause share a page.
+      # - A pod that has paged alone keeps that page, and those that join it get no other.
+      - record: pod:stallsplit_paged:info
+        expr: |
+          (
+            pod:stallsplit_paged:info unless ignoring (cause_id, scope) (
+              stallsplit_stalled_info and stallsplit_stalled_info offset 5m
+                unless ignoring (scope) pod:stallsplit_paged:info
+            )
+            or ignoring (cause_id, scope) label_replace(
+              workload:stallsplit_stalled:info and on (instance, cause_id) (
+                count by (instance, cause_id) (workload:stallsplit_stalled:info) > 1
+                or pod:stallsplit_paged:info{scope="node"}
+              ), "scope", "node", "", "")
+            or ignoring (cause_id, scope)
+              workload:stallsplit_stalled:info and on (instance, namespace, pod)
+                ALERTS{alertname="StallsplitPodStalled", alertstate="firing", pod!=""}
+          ) and ignoring (cause_id, scope) pod:stallsplit_stalled:ratio_rate5m
+
+      # The culprit and the count are no labels, or each change in them would page again. The
+      # summary tells of the page's own cause, or else of what stalls its pods now, or last did.
       - alert: StallsplitPodStalled
         expr: |
-          max without (namespace, pod) (
-            max_over_time(pod_cause:stallsplit_stalled_with_others:info[5m])
-              * ignoring (cause) group_left () pod:stallsplit_stalled:ratio_rate5m
-          )
+          max without (namespace, pod) (pod:stallsplit_paged:info{scope="node"})
+            unless on (instance, cause_id) pod:stallsplit_paged:info{scope=""}
         labels:
           severity: critical
-          scope: node
         annotations:
-          summary: A pod's work waits so long for a CPU that its clients notice.
-          runbook: docs/alerts.md#stallsplitpodstalled
-          description: >-
-            {{ $all := printf `stallsplit_incident_victims{instance=%q, cause=%q, pod="", cgroup=""}`
-            $labels.instance $labels.cause }}{{ range printf `sort_desc(topk(3, %s) or on (instance)
-            topk(1, max_over_time(%s[10m])))` $all $all | query }}On {{ $labels.instance }},
-            {{ .Value }} {{ if eq .Value 1.0 }}workload{{ else }}workloads{{ end }} stalled
+          summary: &stalled >-
+            {{ $all := printf `stallsplit_incident_victims{instance=%q}` $labels.instance }}
+            {{- $own := printf `stallsplit_incident_victims{instance=%q, cause_id=%q}`
+            $labels.instance $labels.cause_id }}
+            {{- $pods := printf `(workload:stallsplit_stalled:info and on (instance, namespace, pod)
+            pod:stallsplit_paged:info{cause_id=%q})` $labels.cause_id }}
+            {{- $more_than := 0 }}
+            {{- if $labels.pod }}{{ $more_than = 1 }}{{ $pods = printf
+            `workload:stallsplit_stalled:info{namespace=%q, pod=%q}` $labels.namespace $labels.pod }}
+            {{- end }}
+            {{- range printf `topk(1, %s or on (instance) %s and on (instance, cause_id) %s
+            or on (instance) max_over_time(%s[5m]) and on (instance, cause_id) %s) > %d`
+            $own $all $pods $all $pods $more_than | query }}On {{ $labels.instance }},
+            {{ .Value }} workload{{ if ne .Value 1.0 }}s{{ end }} stalled
             {{ if eq .Labels.kind "overload" }}on overloaded CPUs{{ else }}{{ if eq
             .Labels.cause "throttled" }}by the CPU limit of{{ else }}behind{{ end }} {{ with
             .Labels.culprit_namespace }}{{ . }}/{{ end }}{{ or .Labels.culprit_pod
-            .Labels.culprit_cgroup "another" }}{{ end }}. {{ end }}For the victims and the
+            .Labels.culprit_cgroup "another" }}{{ end }}.
+            {{- else }}A pod's work waits so long for a CPU that its clients notice.{{ end }}
+          runbook: docs/alerts.md#stallsplitpodstalled
+          description: >-
+            Their work waits so long for a CPU that their clients notice. For the victims and the
             fix, start with: kubectl stallsplit incidents --since -15m --node {{ $labels.instance |
             reReplaceAll "^-|[^a-z0-9./-]" "_" }}
 
       - alert: StallsplitPodStalled
         expr: |
-          pod:stallsplit_stalled:ratio_rate5m unless ignoring (cause)
-            max_over_time(pod_cause:stallsplit_stalled_with_others:info[5m])
+          pod:stallsplit_stalled:ratio_rate5m
+            unless ignoring (cause_id, scope) pod:stallsplit_paged:info{scope="node"}
         for: 1m
         labels:
           severity: critical
         annotations:
-          summary: A pod's work waits so long for a CPU that its clients notice.
+          summary: *stalled
           runbook: docs/alerts.md#stallsplitpodstalled
           description: >-
             {{ $labels.namespace }}/{{ $labels.pod }} on {{ $labels.instance }} was stalled for

@@ -12,22 +12,22 @@ import { ranking, table, type Label } from "./tables.js";
 export const STALLED = "A workload is stalled at severity high: it waits so long for a CPU that " +
   "its clients notice.";
 
-// The series of an incident names a workload only if no other is stalled with it.
-const SHARED = 'stallsplit_incident_victims{pod="", cgroup=""}';
 const CAUSE = `instance, cause, ${CULPRIT}`;
 
-/** The share of `window` for which each workload was stalled in an incident with several victims. */
+/**
+ * The share of `window` for which each workload was stalled in an incident with several victims,
+ * with that incident's culprit. Where there are several of either, the longest counts.
+ */
 function stalledTogether(filter: string, window: string): string {
-  return `(${seconds("severe", filter, `${PLACED}, cause`, window)} > 0 ` +
-    `and on (instance, cause) max_over_time(${SHARED}[${window}]) ` +
-    `unless on (${PLACED}) (max_over_time(stallsplit_incident_victims{${filter}}[${window}]) ` +
-    `unless on (instance, incident_id) max_over_time(${SHARED}[${window}])))`;
-}
-
-/** Gives each such cause the figure of its node's victims, which is by instance and cause. */
-function byCause(victims: string, window: string): string {
-  return `(group by (${CAUSE}) (max_over_time(${SHARED}[${window}])) ` +
-    `* on (instance, cause) group_left () ${victims})`;
+  const scrapes = (series: string, by: string): string =>
+    `sum by (${by}, cause_id) (count_over_time(stallsplit_${series}[${window}]))`;
+  const longest = (by: string, counts: string): string => `clamp_max(topk by (${by}) (1, ${counts}), 1)`;
+  const shared = `${longest("instance, cause_id", scrapes("incident_victims", CAUSE))} ` +
+    `and on (instance, cause_id) count by (instance, cause_id) (${scrapes("stalled_info", PLACED)}) > 1`;
+  const own = longest(`${PLACED}, cause`, `${scrapes(`stalled_info{${filter}}`, PLACED)} ` +
+    `* on (instance, cause_id) group_left (cause, ${CULPRIT}) (${shared})`);
+  return `((${seconds("severe", filter, `${PLACED}, cause`, window)} > 0) ` +
+    `* on (${PLACED}, cause) group_left (${CULPRIT}) ${own})`;
 }
 
 /** Sums a query over the steps of the time range. A subquery may lack the last step. */
@@ -36,17 +36,13 @@ function summed(query: (window: string) => string, by: string): string {
     `or on (${by}) ${query(RECENT)} > 0)`;
 }
 
-/** One row for each shared cause, with its part of the time for which `victims` were stalled. */
-function sharedStalls(filter: string, victims: string): string {
-  const worst = (window: string): string =>
-    `max by (instance, cause) ${stalledTogether(filter, window)}`;
-  const part = `${summed((window) => byCause(worst(window), window), CAUSE)} ` +
-    `/ on (instance, cause) group_left () ${summed(worst, "instance, cause")}`;
+/** One row for each shared cause, with the longest time for which it stalled one of `victims`. */
+function sharedStalls(victims: string): string {
   const counted = `count_values by (${CAUSE}) ("workload", ` +
-    `max by (${CAUSE}) (max_over_time(${SHARED}[$__range])))`;
+    `max by (${CAUSE}) (max_over_time(stallsplit_incident_victims[$__range])))`;
   const worded = `label_replace(${counted}, "workload", "$1 stalled together", "workload", "(.+)")`;
   return `label_replace(${worded}, "board", "node", "", "") * on (${CAUSE}) group_left () ` +
-    `(${part}) * on (instance, cause) group_left () max by (instance, cause) (${victims})`;
+    `max by (${CAUSE}) (${victims})`;
 }
 
 /** `labels` are those of workload and instance that the dashboard does not fix. */
@@ -61,13 +57,16 @@ export function stalls(filter: string, labels: Label[]): Panel {
     `(${blame(window)} and on (${PLACED}) ${seconds("severe", contended, PLACED, window)} > 0)`;
   const culprit = `topk by (${PLACED}) (1, ${summed(meanwhile, PLACED)})`;
   const caused = `label_replace(${culprit} ^ 0, "cause", "contention", "", "")`;
-  // A workload belongs to a shared cause if most of its stalling in the time range did.
-  const together = `2 * ${summed((window) => stalledTogether(filter, window), `${PLACED}, cause`)} > ` +
-    summed((window) => seconds("severe", filter, `${PLACED}, cause`, window), `${PLACED}, cause`);
+  const parts = `(${summed((window) => stalledTogether(filter, window), `${PLACED}, cause`)} ` +
+    `/ on (${PLACED}, cause) group_left () ` +
+    `${summed((window) => seconds("severe", filter, `${PLACED}, cause`, window), `${PLACED}, cause`)})`;
+  // A workload belongs to shared causes if most of its stalling in the time range did.
+  const together = `sum by (${PLACED}, cause) ${parts} > 0.5`;
   const alone = isGrouped ? `${total} >= 1 unless ${together}` : `${total} >= 1`;
   const own = named(`(${alone}) * on (${PLACED}, cause) group_left (${CULPRIT}) ${caused} ` +
     `or on (${PLACED}, cause) (${alone})`);
-  const shared = sharedStalls(filter, `${total} >= 1 and ${together}`);
+  const shared = sharedStalls(
+    `${parts} * on (${PLACED}, cause) group_left () (${total} >= 1 and ${together})`);
   const rows = isGrouped ? `${own} or ${shared}` : own;
   const place = labels.filter((label) => label === "instance");
   return table({
@@ -93,7 +92,7 @@ export function stallGraph(filter: string, title: string, description: string): 
 function planRow(victims: string): string {
   const relabel = (query: string, ...steps: string[]): string =>
     steps.reduce((inner, step) => `label_replace(${inner}, ${step})`, query);
-  const culprit = relabel(byCause(victims, RECENT), '"setting", "plan", "", ""',
+  const culprit = relabel(victims, '"setting", "plan", "", ""',
     ...["namespace", "pod", "cgroup"].map((label) => `"${label}", "$1", "culprit_${label}", "(.*)"`));
   return relabel(named(`max by (${PLACED}, setting) (${culprit})`),
     '"workload", "an overloaded node", "workload", ""',
@@ -126,8 +125,8 @@ export function resizes(filter: string, labels: Label[]): Panel {
   const together = stalledTogether(filter, RECENT);
   const covered = `label_replace(label_replace(${together}, "setting", "request", "cause", ` +
     '"contention"), "setting", "parent", "cause", "throttled")';
-  const longest = planRow(`max by (instance, cause) (300 * ${together})`);
-  const lostByAll = planRow(`sum by (instance, cause) (${together} ^ 0 * on (${PLACED}) ` +
+  const longest = planRow(`max by (${CAUSE}) (300 * ${together})`);
+  const lostByAll = planRow(`sum by (${CAUSE}) (${together} ^ 0 * on (${PLACED}) ` +
     `group_left () (${seconds("throttled", filter, PLACED, RECENT)} + ` +
     `${seconds("contention", all(filter, BY_OTHERS), PLACED, RECENT)}))`);
   return ranking({

@@ -1,4 +1,4 @@
-"""Makes the recordings anew, from real services. Run it with `make recording`."""
+"""Makes the recordings anew, from real services. Run it with `make recording [ONLY=crowd]`."""
 import gzip
 import json
 import re
@@ -7,12 +7,13 @@ import time
 
 from harness import Node
 from harness.settings import sleep_until
-from recorded import (BASELINE, CROWD_FILE, CROWD_SCRAPES, FILE, HEALTHY_FILE, LIMITED, NEIGHBOR,
-                      OVERLOADED, SCRAPES, STALLED, STARTING)
+from recorded import (ALONE, BASELINE, CROWD_FILE, CROWD_SCRAPES, FILE, HEALTHY_FILE, JOINED,
+                      LIMITED, NEIGHBOR, OVERLOADED, SCRAPES, STALLED, STARTING, TWO_CAUSES,
+                      TWO_FILE)
 from services import start_xz, steady_load
 
 # The harness, and whatever else stalls on the recording machine, are no part of the scene.
-FOREIGN = '"/harness"|(severe|incident_victims|suggested|finding).*,cgroup="/"'
+FOREIGN = '"/harness"|(severe|stalled_info|suggested|finding).*,cgroup="/"'
 # It works in short steps for 0.8 s of CPU time, and then hardly at all.
 STARTER = """
 import time
@@ -77,6 +78,28 @@ def start_crowd(node):
             STALLED.stop: lambda: job.set_request(0.002), OVERLOADED.start: overload}
 
 
+def start_two_causes(node):
+    """Each of two CPUs has its own services, and then its own batch job."""
+    first, second = node.cpus[:2]
+    web = [container(node, f"shop/web-{number}", "app", 0.02) for number in range(4)]
+    api = [container(node, f"bank/api-{number}", "app", 0.02) for number in range(3)]
+
+    def serve(services, cpu):
+        for number, service in enumerate(services):
+            service.start("queue", cpus=[cpu], work=0.003, period=0.03 + number / 997, count=100)
+
+    def run_job(name, cpu):
+        container(node, name, "app", 8).start("spin", cpus=[cpu], threads=2)
+
+    serve(web[:1], first)
+    serve(api, second)
+    for service in web[1:]:
+        service.launch("sleep", "100")
+    return {ALONE.start: lambda: run_job("ml/train", first),
+            JOINED.start: lambda: serve(web[1:], first),
+            TWO_CAUSES.start: lambda: run_job("video/encode", second)}
+
+
 def record(file, start, scrapes, unwanted):
     series = {}
     with Node() as node:
@@ -94,6 +117,9 @@ def record(file, start, scrapes, unwanted):
 
 
 if __name__ == "__main__":
-    record(FILE, start_node, SCRAPES, "^#")
-    record(HEALTHY_FILE, start_node, BASELINE.stop, "^#|latency")
-    record(CROWD_FILE, start_crowd, CROWD_SCRAPES, "^#|latency")
+    for scene in ((FILE, start_node, SCRAPES, "^#"),
+                  (HEALTHY_FILE, start_node, BASELINE.stop, "^#|latency"),
+                  (CROWD_FILE, start_crowd, CROWD_SCRAPES, "^#|latency"),
+                  (TWO_FILE, start_two_causes, TWO_CAUSES.stop, "^#|latency")):
+        if not sys.argv[1:] or scene[0].name.removesuffix(".json.gz") in sys.argv[1:]:
+            record(*scene)

@@ -24,6 +24,12 @@ STARTING = range(8, 24)  # a new pod is throttled while it starts, and then runs
 STALLED = range(24, 33)  # the batch job outweighs the twelve services
 OVERLOADED = range(56, CROWD_SCRAPES)  # the job is gone, and the services want twice the CPUs
 
+TWO_FILE = FILE.with_name("two_causes.json.gz")
+HEALTHY = range(2, 5)
+ALONE = range(5, 14)  # ml/train stalls shop/web-0
+JOINED = range(14, 24)  # and three more pods
+TWO_CAUSES = range(24, 34)  # and on another CPU, video/encode stalls three others
+
 NODE = "ip-10-42-17-203.eu-west-1.compute.internal"
 
 
@@ -32,6 +38,9 @@ def series(node=NODE, file=FILE, stretch=60):
     for text, values in json.loads(gzip.decompress(file.read_bytes())).items():
         name = text.partition("{")[0]
         factor = stretch if re.search("_(total|bucket|sum|count)$", name) else 1
+        # The agent takes 2 s to announce an incident, which must not become 2 minutes.
+        if stretch > 1 and re.search("_(incident_victims|stalled_info)$", name):
+            values = values[2:] + values[-1:] * 2
         yield (name, {**dict(re.findall(r'(\w+)="([^"]*)"', text)), "job": "stallsplit",
                       "instance": node, "node": node},
                [value and value * factor for value in values])

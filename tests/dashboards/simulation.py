@@ -79,6 +79,17 @@ def expect(expression, samples, minute=MINUTES):
         {"labels": spell("", labels), "value": value} for labels, value in samples]}
 
 
+def shared_pages(seconds, summaries):
+    """StallsplitPodStalled fires for just these causes of several victims, by their cause_id."""
+    return {"alertname": "StallsplitPodStalled", "eval_time": f"{seconds}s", "exp_alerts": [{
+        "exp_labels": {**target(), "severity": "critical", "scope": "node", "cause_id": cause_id},
+        "exp_annotations": {
+            "summary": summary, "runbook": "docs/alerts.md#stallsplitpodstalled",
+            "description": "Their work waits so long for a CPU that their clients notice. For the "
+            "victims and the fix, start with: kubectl stallsplit incidents --since -15m --node n1"},
+    } for cause_id, summary in summaries.items()]}
+
+
 def check(inputs, expressions, alerts=(), step="1m"):
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
         json.dump({"rule_files": RULE_FILES, "evaluation_interval": step, "tests": [{

@@ -3,24 +3,25 @@ import re
 
 from harness import REPOSITORY, contains, equal
 from simulation import (MINUTES, blame, check, container, counter, expect, finding, gauge, node,
-                        pod_labels, pool, series, state_metric, target)
+                        pod_labels, pool, series, shared_pages, state_metric, target)
 from sources import alerts
 
 CART = "shop/cart"
 DNS = "kube-system/dns"
+TRAIN = {"namespace": "ml", "pod": "train"}
 CART_APP = {**pod_labels(CART), "container": "app"}
 FIRING = 'count by (alertname) (ALERTS{alertstate="firing"})'
 PAGES = 'count(ALERTS{severity="critical", alertstate="firing"})'
 
 
-def fires(name, inputs, labels, description):
+def fires(name, inputs, labels, description, summary=None):
     fields = alerts()[f"Stallsplit{name}"]
     everything = [({"alertname": f"Stallsplit{name}"}, 1)]
     check(inputs, [expect(FIRING, everything), expect(FIRING, [], minute=9)], [{
         "alertname": f"Stallsplit{name}", "eval_time": f"{MINUTES}m", "exp_alerts": [{
             "exp_labels": {**labels, "severity": fields["severity"]},
-            "exp_annotations": {"summary": fields["summary"], "runbook": fields["runbook"],
-                                "description": description}}]}])
+            "exp_annotations": {"summary": summary or fields["summary"],
+                                "runbook": fields["runbook"], "description": description}}]}])
 
 
 def quiet(name, inputs):
@@ -46,55 +47,76 @@ def test_a_stalled_pod_pages():
         return (f"{pod} on n1 was stalled for 50% of the last 5 minutes, {why}. "
                 f"For the fix: kubectl stallsplit explain {name}")
 
+    summary = "A pod's work waits so long for a CPU that its clients notice."
     for pod, name in ((CART, CART), ("-a/$(b c)", "_a/__b_c_")):
         fires("PodStalled", node() + severe(pod_labels(pod), "throttled", 0.5, since=20),
-              pod_labels(pod), words(pod, "by its CPU limit", name))
+              pod_labels(pod), words(pod, "by its CPU limit", name), summary)
     contended = node() + severe(pod_labels(CART), "contention", 0.5, since=20)
     for inputs, why in (([], "others"), (blame(CART, 1, cgroup="_other")
                                          + blame(CART, 0.1, namespace="a", pod="b"), "a/b")):
         fires("PodStalled", contended + inputs, pod_labels(CART),
-              words(CART, f"behind {why}", CART))
+              words(CART, f"behind {why}", CART), summary)
     quiet("PodStalled", node() + severe(pod_labels(CART), "contention", 0.1))
 
 
-def incident(name, victims, cause="contention", kind="culprit", **labels):
-    return gauge("stallsplit_incident_victims", {
-        **target(), "incident_id": name, "cause": cause, "kind": kind, **labels}, victims)
+def incident(cause_id, pods, cause="contention", kind="culprit", culprit=None, earlier=0, **span):
+    """`earlier` victims have their series already."""
+    labels = {**target(), "incident_id": cause_id, "cause_id": cause_id, "cause": cause,
+              "kind": kind, **{f"culprit_{key}": name for key, name in (culprit or {}).items()}}
+    return gauge("stallsplit_incident_victims", labels, earlier + len(pods), **span) + [
+        each for pod in pods for each in gauge(
+            "stallsplit_stalled_info", {**pod_labels(pod), "cause_id": cause_id}, **span)]
 
 
 def test_victims_of_one_cause_share_a_page():
-    fields = alerts()["StallsplitPodStalled"]
-    for cause, labels, why in (
-            ("contention", {"culprit_namespace": "ml", "culprit_pod": "train"}, "behind ml/train"),
-            ("contention", {"culprit_cgroup": "/backup.service"}, "behind /backup.service"),
+    for cause, fields, why in (
+            ("contention", {"culprit": TRAIN}, "behind ml/train"),
+            ("contention", {"culprit": {"cgroup": "/backup.service"}}, "behind /backup.service"),
             ("contention", {}, "behind another"),
             ("contention", {"kind": "overload"}, "on overloaded CPUs"),
-            ("throttled", {"kind": "shared_quota", "culprit_cgroup": "/ci"},
+            ("throttled", {"kind": "shared_quota", "culprit": {"cgroup": "/ci"}},
              "by the CPU limit of /ci")):
         check(severe(pod_labels(CART), cause, 1) + severe(pod_labels(DNS), cause, 1)
-              + incident("a", 2, cause, **labels), [], [{
-                  "alertname": "StallsplitPodStalled", "eval_time": "10m", "exp_alerts": [{
-                      "exp_labels": {**target(), "severity": "critical", "scope": "node",
-                                     "cause": cause},
-                      "exp_annotations": {
-                          "summary": fields["summary"], "runbook": fields["runbook"],
-                          "description": f"On n1, 2 workloads stalled {why}. For the victims and "
-                          "the fix, start with: kubectl stallsplit incidents --since -15m "
-                          "--node n1"}}]}])
+              + incident("a", [CART, DNS], cause, **fields), [],
+              [shared_pages(600, {"a": f"On n1, 2 workloads stalled {why}."})])
+
+
+def test_a_page_outlasts_a_brief_culprit_but_not_a_lasting_one():
+    check(severe(pod_labels(CART), "contention", 1) + severe(pod_labels(DNS), "contention", 1)
+          + incident("a", [CART, DNS], culprit=TRAIN, until=9)
+          + incident("b", [CART, DNS], culprit={"cgroup": "/b"}, since=10, until=12)
+          + incident("c", [CART, DNS], culprit={"cgroup": "/c"}, since=13),
+          [expect('count by (cause_id) (max_over_time(ALERTS{severity="critical"}[1h]))',
+                  [({"cause_id": "a"}, 1), ({"cause_id": "c"}, 1)])],
+          [shared_pages(60 * minute, {page: f"On n1, 2 workloads stalled behind {culprit}."})
+           for minute, page, culprit in ((9, "a", "ml/train"), (11, "a", "/b"), (20, "c", "/c"))])
+
+
+def test_the_page_of_a_first_victim_tells_of_those_that_join():
+    check(severe(pod_labels(CART), "contention", 1)
+          + severe(pod_labels(DNS), "contention", 1, since=10)
+          + gauge("stallsplit_stalled_info", {**pod_labels(CART), "cause_id": "a"})
+          + incident("a", [DNS], culprit=TRAIN, earlier=1, since=10), [], [{
+              "alertname": "StallsplitPodStalled", "eval_time": "20m", "exp_alerts": [{
+                  "exp_labels": {**pod_labels(CART), "severity": "critical"},
+                  "exp_annotations": {
+                      "summary": "On n1, 2 workloads stalled behind ml/train.",
+                      "runbook": "docs/alerts.md#stallsplitpodstalled",
+                      "description": f"{CART} on n1 was stalled for 100% of the last 5 minutes, "
+                      f"behind others. For the fix: kubectl stallsplit explain {CART}"}}]}])
 
 
 def test_a_pod_with_a_cause_of_its_own_pages_beside_them():
-    together = severe(pod_labels(DNS), "contention", 1) + incident("a", 2)
+    together = severe(pod_labels(DNS), "contention", 1) + incident("a", [DNS, "a/b"])
     for cause, kind in (("throttled", "own_limit"), ("contention", "own_threads")):
-        check(together + severe(pod_labels(CART), cause, 1)
-              + incident("b", 1, cause, kind, **pod_labels(CART)),
+        check(together + severe(pod_labels(CART), cause, 1) + incident("b", [CART], cause, kind),
               [expect('count by (pod) (ALERTS{alertstate="firing", severity="critical"})',
                       [({}, 1), ({"pod": "cart"}, 1)], 10)])
 
 
 def test_jobs_that_stall_together_page_nobody():
-    quiet("PodStalled", node() + severe(pod_labels(CART), "contention", 1) + incident("a", 2)
-          + priority(CART, "", created_by_kind="Job"))
+    quiet("PodStalled", node() + severe(pod_labels(CART), "contention", 1)
+          + incident("a", [CART, "a/b"]) + priority(CART, "", created_by_kind="Job"))
 
 
 def test_batch_work_never_pages():

@@ -1,17 +1,19 @@
-"""How often, and how soon, StallsplitPodStalled pages for a recorded node with twelve services.
+"""How often, and how soon, StallsplitPodStalled pages for recorded nodes with many services.
 
-The recording has a few seconds of each situation. They are repeated to last for minutes, and then
+A recording has a few seconds of each situation. They are repeated to last for minutes, and then
 scraped every 30 s, as the chart does.
 """
 import itertools
 
-from recorded import BUSY, CROWD_FILE, OVERLOADED, STALLED, STARTING, series
-from simulation import check, expect, spell, state_metric
+from recorded import (ALONE, BUSY, CROWD_FILE, HEALTHY, JOINED, OVERLOADED, STALLED, STARTING,
+                      TWO_CAUSES, TWO_FILE, series)
+from simulation import check, expect, shared_pages, spell, state_metric
 
 STEP = 15
 LEAD = 660  # seconds, after which the services are no longer new
 PAGES = 'ALERTS{alertname="StallsplitPodStalled", alertstate="firing"}'
 SERIES = list(series("n1", CROWD_FILE, stretch=1))
+TWO_SERIES = list(series("n1", TWO_FILE, stretch=1))
 
 
 def repeat(stretch, seconds):
@@ -23,9 +25,9 @@ def stall(stretch, seconds):
     return [*stretch, *repeat(stretch[-4:], seconds - len(stretch))]
 
 
-def scraped(seconds, phase, start_length=5):
+def scraped(seconds, phase, start_length=5, recorded=SERIES):
     """`seconds` says which recorded second is played in each. The first scrape is at `phase`."""
-    for name, labels, values in SERIES:
+    for name, labels, values in recorded:
         played = [values[second] for second in seconds]
         if name.endswith("_total"):
             totals = itertools.accumulate(
@@ -62,6 +64,38 @@ def test_one_within_two_minutes_for_one_cause():
             at(len(seconds) - 60, PAGES, [])], step=f"{STEP}s")
 
 
+def incident_of(culprit, second):
+    """The cause_id and the number of victims that the agent gave in that second."""
+    [found] = [(labels["cause_id"], int(values[second])) for name, labels, values in TWO_SERIES
+               if name == "stallsplit_incident_victims" and labels["culprit_pod"] == culprit
+               and values[second]]
+    return found
+
+
+def test_two_for_two_causes_on_one_node():
+    train, behind_train = incident_of("train", TWO_CAUSES[-1])
+    encode, behind_encode = incident_of("encode", TWO_CAUSES[-1])
+    first = {train: f"On n1, {behind_train} workloads stalled behind ml/train."}
+    both = {**first, encode: f"On n1, {behind_encode} workloads stalled behind video/encode."}
+    seconds = (repeat(HEALTHY, LEAD) + repeat(JOINED[-2:], 150) + stall(TWO_CAUSES, 180)
+               + repeat(HEALTHY, 360))
+    check(list(scraped(seconds, 0, recorded=TWO_SERIES)),
+          [ever(len(seconds), [({}, 2)]), at(len(seconds) - 30, PAGES, [])],
+          [shared_pages(LEAD + 120, first), shared_pages(LEAD + 150 + 120, both),
+           shared_pages(LEAD + 450, both)], step=f"{STEP}s")
+
+
+def test_no_second_one_when_victims_join_or_leave():
+    alone, joined = ALONE[-2:], JOINED[-2:]
+    for parts, page in (
+            (repeat(alone, 90) + repeat(joined, 180) + repeat(alone, 400), {}),
+            (repeat(alone, 180) + repeat(joined, 400), {"pod": "web-0"})):
+        seconds = repeat(HEALTHY, LEAD) + parts
+        check(list(scraped(seconds, 0, recorded=TWO_SERIES)), [
+            ever(len(seconds), [(page, 1)]),
+            at(len(seconds), f"min_over_time(absent({PAGES})[6m:{STEP}s])", [])], step=f"{STEP}s")
+
+
 def test_none_for_a_start_that_is_over():
     """With kube-state-metrics, which rules out that the pod is batch work."""
     [severe] = [values for name, labels, values in SERIES if "severe" in name
@@ -71,6 +105,6 @@ def test_none_for_a_start_that_is_over():
     owner = state_metric("kube_pod_info", namespace="shop", pod="starter",
                          created_by_kind="ReplicaSet")
     for length, pages in ((100, []), (400, [({"pod": "starter"}, 1)])):
-        seconds = (repeat(BUSY, 60) + repeat(throttled, length)
+        seconds = (repeat(BUSY, 60) + stall(throttled, length)
                    + list(range(throttled[-1] + 1, STARTING.stop)) + repeat(STARTING[-2:], 360))
         check([*scraped(seconds, 0, length), *owner], [ever(len(seconds), pages)], step=f"{STEP}s")

@@ -42,10 +42,12 @@ def test_behind_a_batch_job(node):
         if each["pod"]), VICTIMS)
     text = ask(node, "incidents", "ml/train", "--url", agent.url).stdout
     equal("its entries", text.count("stalled behind ml/train"), 1)
-    equal("the incident's series", [
-        (labels["pod"], labels["culprit_pod"]) for labels, _ in
-        agent.scrape().select("incident_victims", incident_id=line["incident_id"])],
-        [("", "train")])
+    page = agent.scrape()
+    [(labels, _)] = page.select("incident_victims", incident_id=line["incident_id"])
+    equal("the culprit in the incident's series", labels["culprit_pod"], "train")
+    equal("the pods with its cause", sorted(
+        each["pod"] for each, _ in page.select("stalled_info", cause_id=labels["cause_id"])
+        if each["pod"]), VICTIMS)
 
 
 def test_under_a_shared_quota(node):

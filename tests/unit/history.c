@@ -353,8 +353,8 @@ TEST(history_incident_finds_a_late_culprit_among_many)
                                                  : counter_gain(300, second) * 3 * SECOND};
         made_analyze(&rig.node, rig.writer, sample);
     }
-    CHECK_INT(find_incidents(&rig), 1);
-    CHECK_TEXT(rig.incidents.items[0].culprits[0].name.pod, "p30");
+    CHECK_INT(find_incidents(&rig), 2);
+    CHECK_TEXT(rig.incidents.items[1].culprits[0].name.pod, "p30");
 }
 
 TEST(history_drops_last_weeks_incidents_before_todays)

@@ -205,13 +205,136 @@ static struct wait_cause a_third_culprit_takes_over(unsigned pod, unsigned secon
     return pod > 2 && second >= 2 ? BEHIND(second < 8 ? pod % 2 : 2) : HEALTHY;
 }
 
-TEST(incidents_become_one_when_one_culprit_takes_them_over)
+/* Each record ends where the next begins, so that each second is told under its own culprit. */
+static bool loses_a_second_each_second(void *context, const struct incident_group *group)
+{
+    uint64_t seconds = strcmp(group->sum.culprits[0].name.pod, "p2") == 0 ? 22 : 6;
+
+    (void)context;
+    CHECK_INT(group->sum.culprit_count, 1);
+    CHECK_INT(incident_lost(&group->sum), group->victim_count * seconds * SECOND);
+    return true;
+}
+
+TEST(incidents_end_when_another_culprit_takes_them_over)
 {
     AUTO(rig_free) struct rig rig = rig_new(9, a_third_culprit_takes_over, false);
 
     run(&rig, 30);
-    check_listed(&rig, (struct incident_query){.limit = 2}, "6 pods stalled behind shop/p2\n");
+    CHECK_TEXT(announced.data, "3 pods stalled behind shop/p1\n3 pods stalled behind shop/p0\n"
+                               "6 pods stalled behind shop/p2\n");
+    check_listed(&rig, (struct incident_query){.limit = 2}, announced.data);
+    history_visit_incidents(rig.history, (struct incident_query){0}, loses_a_second_each_second,
+                            NULL, &(struct error){0});
     CHECK_INT(rig.last->analysis.ongoing_count, 1);
+}
+
+TEST(incident_of_a_new_culprit_is_kept_when_the_agent_stops_in_its_first_seconds)
+{
+    AUTO(rig_free) struct rig rig = rig_new(5, a_third_culprit_takes_over, false);
+
+    run(&rig, 10);
+    analyzer_flush(rig.analyzer);
+    check_listed(&rig, (struct incident_query){.culprit = "shop/p2"},
+                 "2 pods stalled behind shop/p2\n");
+}
+
+static struct wait_cause a_brief_second_culprit(unsigned pod, unsigned second)
+{
+    return pod > 1 && second >= 2 ? BEHIND(second == 30 || second == 31) : HEALTHY;
+}
+
+static bool was_always_severe(void *context, const struct incident_group *group)
+{
+    (void)context;
+    CHECK_INT(group->record_count, group->victim_count);
+    CHECK_INT(group->sum.high, group->sum.until - group->sum.since);
+    return true;
+}
+
+TEST(incident_outlasts_a_brief_second_culprit)
+{
+    AUTO(rig_free) struct rig rig = rig_new(4, a_brief_second_culprit, false);
+
+    run(&rig, 40);
+    CHECK_TEXT(announced.data, "2 pods stalled behind shop/p0\n");
+    history_visit_incidents(rig.history, (struct incident_query){0}, was_always_severe, NULL,
+                            &(struct error){0});
+}
+
+/* Once the culprit has gone, its two victims work off their backlogs. */
+static struct wait_cause a_backlog_after_a_culprit(unsigned pod, unsigned second)
+{
+    return pod > 0 && second >= 2 ? BEHIND(second < 40 ? 0 : 3 - pod) : HEALTHY;
+}
+
+TEST(incident_includes_the_backlog_that_its_culprit_left)
+{
+    check_script(3, a_backlog_after_a_culprit, 50, "2 pods stalled behind shop/p0\n");
+}
+
+static struct wait_cause an_overload_after_a_culprit(unsigned pod, unsigned second)
+{
+    return pod > 0 && second >= 2 ? BEHIND(second < 40 ? 0 : 1 + (pod + second % 11) % 12)
+                                  : HEALTHY;
+}
+
+TEST(incident_does_not_go_on_blaming_a_culprit_that_has_gone)
+{
+    AUTO(rig_free) struct rig rig = rig_new(13, an_overload_after_a_culprit, false);
+
+    run(&rig, 80);
+    CHECK_TEXT(announced.data,
+               "12 pods stalled behind shop/p0\n12 pods stalled on overloaded CPUs\n");
+    CHECK_INT(rig.last->analysis.ongoing_count, 1);
+}
+
+static uint64_t cause_of_pod(const struct rig *rig, unsigned pod)
+{
+    return group_analysis(rig->last, &rig->last->groups[pod])->cause_id;
+}
+
+static struct wait_cause two_culprits_that_return(unsigned pod, unsigned second)
+{
+    return pod > 1 && second % 40 >= 2 && second % 40 < 10 ? BEHIND(pod % 2) : HEALTHY;
+}
+
+TEST(incident_has_the_cause_id_of_an_earlier_one_with_its_culprit)
+{
+    AUTO(rig_free) struct rig rig = rig_new(6, two_culprits_that_return, false);
+    struct ongoing_incident first;
+
+    run(&rig, 10);
+    first = rig.last->analysis.ongoing[0];
+    CHECK(first.cause_id && cause_of_pod(&rig, 3) && cause_of_pod(&rig, 3) != first.cause_id);
+    CHECK_INT(cause_of_pod(&rig, 0), 0);
+    CHECK_INT(cause_of_pod(&rig, 2), first.cause_id);
+    CHECK_INT(cause_of_pod(&rig, 4), first.cause_id);
+    run(&rig, 20);
+    CHECK_INT(cause_of_pod(&rig, 2), 0);
+    run(&rig, 20);
+    CHECK(rig.last->analysis.ongoing[0].id != first.id);
+    CHECK_INT(cause_of_pod(&rig, 2), first.cause_id);
+}
+
+/* The second culprit has the smaller part at first, and the larger part later. */
+static struct wait_cause culprits_that_change_places(unsigned pod, unsigned second)
+{
+    return pod > 1 && second >= 2 ? BEHIND((second + pod) % 3 ? second >= 10 : second < 10)
+                                  : HEALTHY;
+}
+
+TEST(incident_keeps_its_cause_id_when_its_culprits_change_places)
+{
+    AUTO(rig_free) struct rig rig = rig_new(5, culprits_that_change_places, false);
+    uint64_t cause_id;
+
+    run(&rig, 10);
+    CHECK_TEXT(rig.last->analysis.ongoing[0].culprit.pod, "p0");
+    cause_id = rig.last->analysis.ongoing[0].cause_id;
+    run(&rig, 30);
+    CHECK_TEXT(rig.last->analysis.ongoing[0].culprit.pod, "p1");
+    CHECK_INT(rig.last->analysis.ongoing[0].cause_id, cause_id);
 }
 
 static struct wait_cause all_behind_all(unsigned pod, unsigned second)
@@ -222,6 +345,16 @@ static struct wait_cause all_behind_all(unsigned pod, unsigned second)
 static struct wait_cause each_behind_the_other(unsigned pod, unsigned second)
 {
     return second >= 2 ? BEHIND(1 - pod) : HEALTHY;
+}
+
+static struct wait_cause an_overload_that_builds_up(unsigned pod, unsigned second)
+{
+    return second >= (pod == 0 ? 2 : 6) ? BEHIND(BEHIND_ALL) : HEALTHY;
+}
+
+TEST(incident_of_overload_waits_for_the_slower_victims)
+{
+    check_script(12, an_overload_that_builds_up, 8, "12 pods stalled on overloaded CPUs\n");
 }
 
 TEST(incident_of_plain_overload_blames_nobody)
@@ -271,7 +404,7 @@ static struct wait_cause a_job_behind_another(unsigned pod, unsigned second)
 
 TEST(incident_spares_a_batch_job_only_behind_services)
 {
-    check_script(2, a_job_behind_another, 6, "2 pods stalled on overloaded CPUs\n");
+    check_script(2, a_job_behind_another, 7, "2 pods stalled on overloaded CPUs\n");
     AUTO(rig_free) struct rig rig = rig_new(3, a_job_behind_its_victim, false);
     AUTO(snapshot_release) struct snapshot *earlier = NULL;
     AUTO(view_release) struct view *view = NULL;
@@ -334,6 +467,21 @@ TEST(incident_takes_in_late_victims_and_is_whole_whichever_is_asked_for)
     }
 }
 
+TEST(incident_up_to_a_time_lacks_the_victims_that_joined_later)
+{
+    for (int is_old = 0; is_old <= 1; is_old++) {
+        AUTO(rig_free) struct rig rig = rig_new(5, a_relay_of_victims, is_old);
+        struct incident_query query = {0};
+
+        run(&rig, 26);
+        query.since = query.until = rig.last->time;
+        run(&rig, 44);
+        check_listed(&rig, query, "4 pods stalled behind shop/p0\n");
+        query.ends_at_until = true;
+        check_listed(&rig, query, "2 pods stalled behind shop/p0\n");
+    }
+}
+
 static struct wait_cause one_culprit_after_another(unsigned pod, unsigned second)
 {
     return pod > 1 && second % 12 >= 2 && second % 12 < 6 ? BEHIND(second / 12) : HEALTHY;
@@ -372,7 +520,7 @@ TEST(incident_is_announced_though_one_victim_began_as_throttled)
 
     run(&rig, 12);
     CHECK_TEXT(announced.data, "shop/p1 stalled by its CPU limit\n3 pods stalled behind shop/p0\n");
-    check_listed(&rig, (struct incident_query){0}, "3 pods stalled behind shop/p0\n");
+    check_listed(&rig, (struct incident_query){0}, announced.data);
 }
 
 static struct wait_cause a_unit_long_before_the_pods(unsigned pod, unsigned second)

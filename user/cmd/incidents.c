@@ -33,7 +33,7 @@ static const struct option_spec incidents_options[] = {
      .type = OPTION_TEXT,
      .offset = offsetof(struct incidents_settings, until),
      .placeholder = "TIME",
-     .help = "leave out those that began later",
+     .help = "leave out those that began later, and the victims that joined later",
      .check = timestamp_check},
     {.name = "json",
      .offset = offsetof(struct incidents_settings, json),
@@ -103,7 +103,7 @@ static bool is_listed(const struct listing *listing, const struct incident_group
 {
     const char *namespace = listing->settings->namespace;
 
-    if (record->until < listing->query.since || record->since > listing->query.until)
+    if (record->until < listing->query.since)
         return false;
     for (size_t i = 0; listing->found && i < group->blamed_count; i++) {
         *subject = &group->sum.culprits[i].name;
@@ -192,9 +192,10 @@ static int run_incidents(const struct invocation *invocation)
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
-    count =
-        print_incidents(&search, (struct incident_query){since, MAX(until, 1), .has_threads = true},
-                        settings, &error);
+    count = print_incidents(
+        &search,
+        (struct incident_query){since, MAX(until, 1), .has_threads = true, .ends_at_until = true},
+        settings, &error);
     if (count < 0) {
         log_error("%s", error.text);
         return EXIT_FAILURE;

@@ -17,6 +17,7 @@
 struct visit {
     struct history_reader *history;
     bool has_threads;
+    uint64_t until;          /* records that begin later are left out */
     struct table given;      /* the records that the handler has had, by struct record_key */
     struct snapshot *sample; /* the last one that find_quota() read */
     struct error *error;
@@ -113,7 +114,8 @@ static bool cover(struct search *search, const struct incident *incident)
 static int read_around(struct visit *visit, const struct search *search, const struct table *batch,
                        struct incidents *records)
 {
-    struct incident_query query = {search->since, search->until, .has_threads = visit->has_threads};
+    struct incident_query query = {search->since, MIN(search->until, visit->until),
+                                   .has_threads = visit->has_threads};
     bool takes_all = table_find(&search->ids, &(uint64_t){0}, sizeof(uint64_t));
     AUTO(incidents_free) struct incidents page = {0};
     int result;
@@ -199,7 +201,10 @@ static int visit_batch(struct visit *visit, const struct incident *found, size_t
 int history_visit_incidents(struct history_reader *history, struct incident_query query,
                             incident_handler *handle, void *context, struct error *error)
 {
-    AUTO(visit_free) struct visit visit = {history, query.has_threads, .error = error};
+    AUTO(visit_free)
+    struct visit visit = {history, query.has_threads,
+                          query.ends_at_until && query.until ? query.until : END_OF_TIME,
+                          .error = error};
     AUTO(incidents_free) struct incidents page = {0};
     int result;
 

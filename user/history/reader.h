@@ -76,6 +76,7 @@ struct incident_query {
     const char *culprit;
     bool is_newest_first; /* by their starts */
     bool has_threads;     /* whether to read their reports on threads too */
+    bool ends_at_until;   /* whether a visit leaves out the victims that joined after `until` */
     size_t limit;         /* of one page; 0 or anything larger means MAX_INCIDENT_PAGE */
 
     /* Zeros begin at the first. With only `since` set, it begins at that time, in either order. */
@@ -101,7 +102,7 @@ int history_threads(struct history_reader *history, const struct snapshot *earli
 typedef bool incident_handler(void *context, const struct incident_group *group);
 /*
  * Gives the handler each incident that has a record which fits the query, once, in the order of
- * those records. The incident comes whole, with the records that do not fit.
+ * those records. The incident comes with the records that do not fit, but see `ends_at_until`.
  */
 int history_visit_incidents(struct history_reader *history, struct incident_query query,
                             incident_handler *handle, void *context, struct error *error);

@@ -109,10 +109,8 @@ void snapshot_unref(struct snapshot *snapshot)
 
         if (!sample)
             free_measurements(snapshot);
-        for (size_t i = 0; i < snapshot->analysis.ongoing_count; i++) {
-            name_free(&snapshot->analysis.ongoing[i].victim);
+        for (size_t i = 0; i < snapshot->analysis.ongoing_count; i++)
             name_free(&snapshot->analysis.ongoing[i].culprit);
-        }
         free(snapshot->analysis.ongoing);
         free(snapshot->analysis.workloads);
         free(snapshot->analysis.groups);
@@ -178,7 +176,6 @@ struct group_analysis *group_analysis_edit(struct snapshot *snapshot, const stru
 
 void analysis_add_ongoing(struct analysis *analysis, struct ongoing_incident incident)
 {
-    incident.victim = name_copy(&incident.victim);
     incident.culprit = name_copy(&incident.culprit);
     *APPEND(analysis->ongoing, analysis->ongoing_count) = incident;
 }

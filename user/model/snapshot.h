@@ -330,15 +330,16 @@ struct workload_analysis {
 struct group_analysis {
     uint64_t severe[CAUSE_COUNT]; /* wall time at severity `high` */
     double suggested_request;     /* cores, from the last 5 minutes; 0: none */
+    uint64_t cause_id;            /* of the ongoing incident that it is stalled in, or 0 */
 };
 
-/* An incident that has not ended, for the metrics. */
+/* An incident that has been announced and has not ended, for the metrics. */
 struct ongoing_incident {
     uint64_t id;
+    uint64_t cause_id; /* cause_id_of() its kind and culprit when it was announced */
     enum incident_kind kind;
     size_t victim_count;
-    struct name victim;  /* empty if several workloads are stalled */
-    struct name culprit; /* or the cgroup with a shared quota; empty if there is neither */
+    struct name culprit; /* see incident_group_culprit() */
 };
 
 /* What the agent concluded from its samples so far. The lists follow the snapshot's own. */

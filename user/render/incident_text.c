@@ -285,15 +285,17 @@ static void log_incident(const struct incident_group *group)
     AUTO_BUFFER struct buffer line = {0};
     char time[TIMESTAMP_SIZE];
 
-    if (group->record_count > 1 || group->kind == INCIDENT_SHARED_QUOTA) {
+    /* Others may join the one victim of a shared quota or of overload, so the line names that. */
+    if (group->record_count > 1 || group->kind == INCIDENT_SHARED_QUOTA ||
+        group->kind == INCIDENT_OVERLOAD) {
         describe_incident(group, &line);
     } else {
         describe_name(&sum->name, &line);
         buffer_format(&line, " is %s", incident_cause(sum));
-    }
-    if (group->record_count == 1 && incident_has_culprit(sum)) {
-        buffer_format(&line, ", %.0f%% behind ", 100 * incident_share(sum, sum->culprits));
-        describe_name(&sum->culprits[0].name, &line);
+        if (incident_has_culprit(sum)) {
+            buffer_format(&line, ", %.0f%% behind ", 100 * incident_share(sum, sum->culprits));
+            describe_name(&sum->culprits[0].name, &line);
+        }
     }
     log_info("incident at %s: %s", format_timestamp(sum->since, time), line.data);
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analyze/incidents/incident.h"
 #include "analyze/plan/requests.h"
 #include "analyze/startup.h"
 #include "model/fields.h"
@@ -176,6 +177,20 @@ static void put_recommendations(struct scrape *scrape)
             sample_end_seconds(page, is_new_to_scraper(scrape, group->born)
                                          ? 0
                                          : group_analysis(snapshot, group)->severe[cause]);
+        }
+    }
+    family_begin(page,
+                 GAUGE("stalled_info", "The cause of the ongoing incident that a pod is in."));
+    for (size_t i = 0; i < snapshot->group_count; i++) {
+        uint64_t cause_id = group_analysis(snapshot, &snapshot->groups[i])->cause_id;
+
+        if (cause_id) {
+            AUTO_BUFFER struct buffer labels = name_labels(&snapshot->groups[i].name);
+            char id[INCIDENT_ID_SIZE];
+
+            begin_for(page, NULL, &labels);
+            sample_label(page, "cause_id", format_incident_id(cause_id, id));
+            sample_end_count(page, 1);
         }
     }
     family_begin(page,

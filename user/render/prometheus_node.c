@@ -235,13 +235,11 @@ static void put_ongoing(struct exposition *page, const struct ongoing_incident *
 
     sample_begin(page, NULL);
     sample_label(page, "incident_id", format_incident_id(incident->id, id));
+    sample_label(page, "cause_id", format_incident_id(incident->cause_id, id));
     sample_label(page, "kind", incident_kind_names[incident->kind]);
     sample_label(
         page, "cause",
         cause_names[kind_is_throttling(incident->kind) ? CAUSE_THROTTLED : CAUSE_CONTENTION]);
-    sample_label(page, "namespace", incident->victim.namespace);
-    sample_label(page, "pod", incident->victim.pod);
-    sample_label(page, "cgroup", incident->victim.cgroup);
     sample_label(page, "culprit_namespace", no_blame ? "" : incident->culprit.namespace);
     sample_label(page, "culprit_pod", no_blame ? "" : incident->culprit.pod);
     sample_label(page, "culprit_cgroup", no_blame ? "" : incident->culprit.cgroup);

@@ -3,7 +3,7 @@
 /** @import { NodeView, Summary } from "./types.js" */
 import { html } from "./dom.js";
 import { cores, counted, figure, percent } from "./format.js";
-import { causeOf, incidentAddress, lengthOf, stallSentence } from "./incidents.js";
+import { causeOf, incidentAddress, stallSentence } from "./incidents.js";
 import { RATE_UNIT, card, fact, linkTo, quiet, rateColumns, stateBar, statusOf, table } from "./parts.js";
 
 /**
@@ -19,9 +19,9 @@ export function nodeHeadline(view, incidents, at) {
     html("h1", {}, ...(stall ? stallSentence(stall, at ? "past" : "present", (link) => linkTo(link, at))
       : [at ? "Nothing was stalled at this time" : "Nothing is stalled now"])),
     html("p", { class: "facts" },
-      incident && html("a", { href: incidentAddress(incident) }, `Incident of ${lengthOf(incident)}, and its fix`),
+      incident && html("a", { href: incidentAddress(incident) }, "The incident, and its fix"),
       others > 0 && html("span", { class: "pill high" }, `${others} more stalled`),
-      // The headline counts all the incident's victims, some of which come later or have recovered.
+      // The headline counts the incident's victims so far, some of which may have recovered.
       incident && others < 0 && fact("Stalled at this time", String(view.severe)),
       fact("Pressure", `${percent(view.pressure)}${view.is_under_pressure ? ", which is high" : ""}`),
       fact("Busy", `${percent(view.busy)} of ${view.cpus ?? "its"} CPUs`), fact("PSI", percent(view.psi))),

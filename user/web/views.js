@@ -82,11 +82,13 @@ async function nodeScreen(place, extent) {
   const window = typeof view === "string" ? undefined : view;
   if (place.filter && window) return { isLive: !at, window, headline: [], body: [workloadCard(window, at, place.filter), absentCard(window)] };
   const graph = await fetchGraph(place, range);
+  // The headline counts only the victims whose stall had begun by the middle of the window's last second.
+  const then = at && window ? await fetchIncidents({ since: timeText(window.since), until: timeText(window.until - 0.5) }) : list;
   const scope = isFromStart && isToEnd ? (extent.has_present ? "in the history" : "in this file")
     : `in ${isToEnd ? "the last" : "these"} ${duration(range.until - range.since)}`;
   return {
     isLive: !at, window,
-    headline: [...(typeof view === "string" ? [notice(view)] : nodeHeadline(view, incidents, at)), damageIn(list, graph, view)],
+    headline: [...(typeof view === "string" ? [notice(view)] : nodeHeadline(view, typeof then === "string" ? [] : then.items, at)), damageIn(list, graph, view)],
     chart: typeof graph === "string" ? undefined : { graph, range, incidents, chosen: at ? window : undefined, isNode: true },
     beside: incidentCard(list, scope),
     body: window ? [workloadCard(window, at, undefined), culpritCard(window, at)] : [],

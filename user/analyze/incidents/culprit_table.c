@@ -58,9 +58,12 @@ static struct culprit_slot *slot_for(struct culprit_table *table, const struct s
     return least;
 }
 
-void culprit_table_add(struct culprit_table *table, const struct snapshot *snapshot,
-                       const struct group *old, const struct group *now)
+const struct culprit_slot *culprit_table_add(struct culprit_table *table,
+                                             const struct snapshot *snapshot,
+                                             const struct group *old, const struct group *now)
 {
+    const struct culprit_slot *chief = NULL;
+
     for (size_t i = 0; i < now->blame_count; i++) {
         uint64_t gain = blame_gain(old, now, i);
         struct culprit_slot *slot =
@@ -69,8 +72,10 @@ void culprit_table_add(struct culprit_table *table, const struct snapshot *snaps
         if (slot) {
             slot->held += gain;
             slot->latest = gain;
+            chief = chief && chief->latest > gain ? chief : slot;
         }
     }
+    return chief;
 }
 
 void culprit_table_confirm(struct culprit_table *table)

@@ -19,9 +19,13 @@ struct culprit_table {
     size_t count;
 };
 
-/* Adds what the group's blames gained from `old`, or NULL, to `now`, which is in the snapshot. */
-void culprit_table_add(struct culprit_table *table, const struct snapshot *snapshot,
-                       const struct group *old, const struct group *now);
+/*
+ * Adds what the group's blames gained from `old`, or NULL, to `now`, which is in the snapshot.
+ * Returns the slot that gained most, or NULL.
+ */
+const struct culprit_slot *culprit_table_add(struct culprit_table *table,
+                                             const struct snapshot *snapshot,
+                                             const struct group *old, const struct group *now);
 /* Notes the present settings of the culprits that have newly reached a share of `contention`. */
 void culprit_table_add_settings(struct culprit_table *table, const struct snapshot *snapshot,
                                 uint64_t contention);

@@ -267,6 +267,15 @@ void incident_groups_free(struct incident_groups *groups)
     *groups = (struct incident_groups){0};
 }
 
+struct name incident_group_culprit(const struct incident_group *group)
+{
+    if (group->kind == INCIDENT_OWN_LIMIT || group->kind == INCIDENT_OWN_THREADS)
+        return group->sum.name;
+    if (group->kind == INCIDENT_CULPRIT)
+        return group->sum.culprits[0].name;
+    return (struct name){"", "", "", group->kind == INCIDENT_SHARED_QUOTA ? group->sum.quota : ""};
+}
+
 bool incident_group_blames(const struct incident_group *group, const struct name *name)
 {
     for (size_t i = 0; i < group->blamed_count; i++)

@@ -40,6 +40,8 @@ struct incident_groups {
 struct incident_groups incident_groups_of(const struct incident *records, size_t count);
 void incident_groups_free(struct incident_groups *groups);
 
+/* Its largest culprit, or whose quota or threads it waits for. Borrowed; empty for overload. */
+struct name incident_group_culprit(const struct incident_group *group);
 /* Whether the pod or workload of that name is among those that caused the incident. */
 bool incident_group_blames(const struct incident_group *group, const struct name *name);
 /* The report in which the recorder saw most of that culprit's processes, or NULL. */

@@ -12,6 +12,7 @@
 #include "model/rates.h"
 
 #define MAX_CONTAINERS 32
+#define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 enum incident_kind incident_kind(const struct incident *incident)
 {
@@ -33,9 +34,19 @@ enum incident_kind incident_kind(const struct incident *incident)
 /* Ids are stored, and derived again for older history, so this hash must never change. */
 uint64_t incident_new_id(const struct incident *first)
 {
-    const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = ((first->run * golden + first->group) * golden + first->began) * golden;
+    uint64_t hash = ((first->run * GOLDEN + first->group) * GOLDEN + first->began) * GOLDEN;
 
+    return MAX(hash >> 16, 1);
+}
+
+uint64_t cause_id_of(enum incident_kind kind, const struct name *culprit)
+{
+    AUTO_BUFFER struct buffer key = {0};
+    uint64_t hash = kind;
+
+    name_key(culprit, &key);
+    for (size_t i = 0; i < key.length; i++)
+        hash = (hash + (unsigned char)key.data[i]) * GOLDEN;
     return MAX(hash >> 16, 1);
 }
 

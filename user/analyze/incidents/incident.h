@@ -68,6 +68,8 @@ struct incidents {
 enum incident_kind incident_kind(const struct incident *incident);
 /* The id of an incident that begins with this record. It is never 0, and differs between nodes. */
 uint64_t incident_new_id(const struct incident *first);
+/* Equal for one kind and culprit, also after a restart. It is never 0. */
+uint64_t cause_id_of(enum incident_kind kind, const struct name *culprit);
 const char *format_incident_id(uint64_t id, char text[static INCIDENT_ID_SIZE]);
 /* The value of `quota` for a workload that is throttled, or NULL if the quota is its pod's own. */
 const char *shared_quota_of(const struct workload *workload);

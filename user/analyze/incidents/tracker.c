@@ -4,6 +4,9 @@
  * within an hour doubles the wait, so a pod that stalls again and again soon has one record for all
  * of it.
  *
+ * A second with another cause begins a second record, the successor. It takes the first one's place
+ * unless the first cause returns within MAX_RECORD_GAP.
+ *
  * After each interval the open records are grouped by cause. The victims of one culprit do not all
  * turn `high` in the same second, so a record gets its incident's id only a few seconds later.
  */
@@ -12,13 +15,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "analyze/incidents/culprit_table.h"
-#include "base/clock.h"
+#include "analyze/incidents/open_record.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "model/rates.h"
-#include "model/threads/stall.h"
-#include "model/threads/timeline_merge.h"
 
 #define FIRST_QUIET (15 * SECOND)
 #define MAX_QUIET (480 * SECOND)
@@ -26,45 +26,23 @@
 #define SETTLED_AFTER (3 * SECOND / 2)
 #define MAX_SETTLING (9 * SECOND / 2)
 #define RECURRENCE_MEMORY (3600 * SECOND)
-/* For so long, every second of an incident is captured. Later, only a worse one is. */
-#define CAPTURE_ALL_FOR (10 * SECOND)
-#define WORSE 1.25
-#define MINUTE_SLOTS 60
-#define MIN_LEAD_IN (50 * MILLISECOND)
 /* With more records open than this, the sink gets each one only at every other pass. */
 #define MAX_REPORTS_PER_PASS 64
 
-struct open_incident {
-    struct incident incident; /* its culprits borrow from the next two members */
-    struct culprit_table culprits;
-    struct incident_culprit listed[MAX_TRACKED_CULPRITS];
-    struct times times; /* up to now, the quiet seconds at its end included */
-    uint64_t opened;    /* these four are on `uptime` */
-    uint64_t last_severe;
-    uint64_t last_seen;
-    uint64_t last_confirmed; /* the last severe second that had the record's cause */
-    enum incident_kind kind; /* when the record got its id */
-    uint64_t quiet;          /* so long without a severe second ends it */
-
-    uint64_t seconds;
-    float minute[MINUTE_SLOTS]; /* the seconds lost in each of the last intervals */
-    double worst_minute;
-    uint64_t worst_second;
-    int longest_wait; /* its bucket */
-    uint64_t longest_stall;
-    bool has_changed;
-    bool has_new_threads;
-};
-
-struct closed_incident {
-    uint64_t closed;
-    uint64_t quiet;
+/* A group that is stalled, or was within RECURRENCE_MEMORY. */
+struct victim {
+    struct open_record *open;      /* NULL between its stalls */
+    struct open_record *successor; /* or NULL */
+    uint64_t changed;              /* when `open` last did, on `uptime` */
+    uint64_t quiet;                /* so long without a severe second ends the record */
+    enum incident_kind kind;       /* of the record, when it got its id */
+    uint64_t cause_id;             /* of the incident that gave it that id */
 };
 
 struct tracker {
     const struct analysis_sink *sink;
-    struct table open; /* both by the group's serial */
-    struct table closed;
+    struct table victims; /* by the group's serial */
+    size_t open_count;
     /* The previous interval, without its workloads. It is zeroed if there is none to build on. */
     struct sample_delta previous;
     uint64_t announced; /* how many incidents have been */
@@ -78,159 +56,122 @@ struct tracker *tracker_new(const struct analysis_sink *sink)
     return tracker;
 }
 
-static void forget_incident(struct tracker *tracker, struct open_incident *open)
-{
-    culprit_table_free(&open->culprits);
-    open->incident.culprits = NULL;
-    open->incident.culprit_count = 0;
-    incident_free(&open->incident);
-    table_remove(&tracker->open, open);
-}
-
 void tracker_free(struct tracker *tracker)
 {
     if (!tracker)
         return;
-    TABLE_FOR_EACH(struct open_incident, open, &tracker->open)
-        forget_incident(tracker, open);
-    table_free(&tracker->open);
-    table_free(&tracker->closed);
+    TABLE_FOR_EACH(struct victim, victim, &tracker->victims) {
+        open_record_free(victim->open);
+        open_record_free(victim->successor);
+    }
+    table_free(&tracker->victims);
     interval_free(&tracker->previous);
     free(tracker);
 }
 
-static void report(const struct tracker *tracker, struct open_incident *open)
+static struct victim *find_victim(const struct tracker *tracker, uint64_t group)
 {
-    struct incident *incident = &open->incident;
-
-    if (!open->has_changed && !open->has_new_threads)
-        return;
-    if (incident->threads)
-        incident->threads->length = MAX(incident->until - incident->since, incident->threads->seen);
-    tracker->sink->add_incident(tracker->sink->context, incident, open->has_new_threads);
-    open->has_changed = open->has_new_threads = false;
+    return table_find(&tracker->victims, &group, sizeof(group));
 }
 
-static struct open_incident *open_record(const struct tracker *tracker, uint64_t group)
+/* Ends the victim's record, if it has one, and makes `next` its record. `next` may be NULL. */
+static void replace_record(struct tracker *tracker, struct victim *victim, struct open_record *next,
+                           uint64_t now)
 {
-    return table_find(&tracker->open, &group, sizeof(group));
+    if (victim->open)
+        open_record_report(victim->open, tracker->sink);
+    tracker->open_count += (next != NULL) - (victim->open != NULL);
+    open_record_free(victim->open);
+    victim->open = next;
+    victim->changed = now;
+    if (next)
+        victim->quiet = victim->quiet ? MIN(2 * victim->quiet, MAX_QUIET) : FIRST_QUIET;
 }
 
-/* Whether the time has come to give the incident's id to those of its records that lack it. */
+/*
+ * Whether the time has come to give the incident's id to those of its records that lack it. Under
+ * overload backlogs grow slowly, so its victims get all the time that there is to join.
+ */
 static bool has_settled(const struct tracker *tracker, const struct incident_group *group,
                         uint64_t now)
 {
     bool is_growing = false;
 
     for (size_t i = 0; i < group->record_count; i++) {
-        const struct open_incident *open = open_record(tracker, group->records[i]->group);
+        const struct victim *victim = find_victim(tracker, group->records[i]->group);
 
-        if (open->incident.id)
+        if (group->records[i]->id)
             continue;
-        if (now >= open->opened + MAX_SETTLING || open->last_seen != now)
+        if (now >= victim->changed + MAX_SETTLING || victim->open->last_seen != now)
             return true;
-        is_growing |= now < open->opened + SETTLED_AFTER;
+        is_growing |= now < victim->changed + SETTLED_AFTER || group->kind == INCIDENT_OVERLOAD;
     }
     return !is_growing;
 }
 
 /*
- * Whether the log has told of this cause. A record can begin as throttled and turn out not to be.
- * A line about a cgroup outside pods, which may wait for hours, says nothing of pods that join it.
+ * The cause_id under which the log has told of this incident, or 0. A record can begin as throttled
+ * and turn out not to be. A line about a cgroup outside pods, which may wait for hours, says
+ * nothing of pods that join it.
  */
-static bool is_announced(const struct tracker *tracker, const struct incident_group *group)
+static uint64_t announced_cause(const struct tracker *tracker, const struct incident_group *group)
 {
     bool has_new_record = false;
 
     for (size_t i = 0; i < group->record_count; i++) {
-        const struct open_incident *open = open_record(tracker, group->records[i]->group);
+        const struct incident *record = group->records[i];
+        const struct victim *victim = find_victim(tracker, record->group);
 
-        if (open->incident.id && (open->incident.name.pod[0] || group->pod_count == 0) &&
-            kind_is_throttling(open->kind) == kind_is_throttling(group->kind))
-            return true;
-        has_new_record |= !open->incident.id;
+        if (record->id && (record->name.pod[0] || group->pod_count == 0) &&
+            kind_is_throttling(victim->kind) == kind_is_throttling(group->kind))
+            return victim->cause_id;
+        has_new_record |= !record->id;
     }
-    return !has_new_record;
+    return has_new_record ? 0 : find_victim(tracker, group->sum.group)->cause_id;
 }
 
-/* Returns whether the incident is to be announced. */
-static bool give_id(const struct tracker *tracker, const struct incident_group *group)
+static void give_id(const struct tracker *tracker, struct victim *victim, uint64_t id,
+                    uint64_t cause_id)
 {
-    bool is_new = !is_announced(tracker, group);
-
-    for (size_t i = 0; i < group->record_count; i++) {
-        struct open_incident *open = open_record(tracker, group->records[i]->group);
-
-        if (open->incident.id && !is_new)
-            continue;
-        open->incident.id = group->sum.id;
-        open->kind = incident_kind(&open->incident);
-        open->has_changed = true;
-        report(tracker, open);
-    }
-    return is_new;
-}
-
-static bool has_id(const struct incident_group *group)
-{
-    for (size_t i = 0; i < group->record_count; i++)
-        if (group->records[i]->id)
-            return true;
-    return false;
-}
-
-/* An incident that one culprit has taken over joins the first that this culprit also caused. */
-static void merge_with_earlier(const struct tracker *tracker, const struct incident_group *first,
-                               const struct incident_group *group)
-{
-    if (group->blamed_count == 0)
-        return;
-    while (first < group &&
-           !(incident_group_blames(first, &group->sum.culprits[0].name) && has_id(first)))
-        first++;
-    for (size_t i = 0; first < group && i < group->record_count; i++) {
-        struct open_incident *open = open_record(tracker, group->records[i]->group);
-
-        if (open->incident.id) {
-            open->incident.id = first->sum.id;
-            open->has_changed = true;
-        }
-    }
-}
-
-static void add_ongoing(struct analysis *analysis, const struct incident_group *group)
-{
-    const struct name none = {"", "", "", ""};
-    struct ongoing_incident ongoing = {
-        group->sum.id, group->kind, group->victim_count,
-        group->record_count == 1 ? group->sum.name : none,
-        .culprit = group->blamed_count > 0 ? group->sum.culprits[0].name : none};
-
-    if (group->kind == INCIDENT_SHARED_QUOTA)
-        ongoing.culprit.cgroup = group->sum.quota;
-    analysis_add_ongoing(analysis, ongoing);
+    victim->cause_id = cause_id;
+    victim->kind = incident_kind(&victim->open->incident);
+    victim->open->incident.id = id;
+    victim->open->has_changed = true;
+    open_record_report(victim->open, tracker->sink);
 }
 
 /* Groups the open records, and announces new incidents. Without a snapshot it waits for none. */
 static void group_records(struct tracker *tracker, struct snapshot *snapshot)
 {
-    AUTO_FREE struct incident *records = allocate(tracker->open.count, sizeof(*records));
+    AUTO_FREE struct incident *records = allocate(tracker->open_count, sizeof(*records));
     AUTO(incident_groups_free) struct incident_groups groups = {0};
     AUTO_FREE struct incident_group *fresh = NULL;
     size_t fresh_count = 0;
     size_t count = 0;
 
-    TABLE_FOR_EACH(struct open_incident, open, &tracker->open)
-        records[count++] = open->incident;
+    TABLE_FOR_EACH(struct victim, victim, &tracker->victims)
+        if (victim->open)
+            records[count++] = victim->open->incident;
     groups = incident_groups_of(records, count);
     for (size_t i = 0; i < groups.count; i++) {
         const struct incident_group *group = &groups.items[i];
+        const struct name culprit = incident_group_culprit(group);
+        bool is_settled = !snapshot || has_settled(tracker, group, snapshot->uptime);
+        uint64_t cause_id = announced_cause(tracker, group);
+        bool is_new = is_settled && !cause_id;
 
-        if ((!snapshot || has_settled(tracker, group, snapshot->uptime)) && give_id(tracker, group))
+        if (is_new) {
+            cause_id = cause_id_of(group->kind, &culprit);
             *APPEND(fresh, fresh_count) = *group;
-        merge_with_earlier(tracker, groups.items, group);
-        if (snapshot)
-            add_ongoing(&snapshot->analysis, group);
+        }
+        for (size_t k = 0; is_settled && k < group->record_count; k++)
+            if (is_new || !group->records[k]->id)
+                give_id(tracker, find_victim(tracker, group->records[k]->group), group->sum.id,
+                        cause_id);
+        if (snapshot && cause_id)
+            analysis_add_ongoing(&snapshot->analysis,
+                                 (struct ongoing_incident){group->sum.id, cause_id, group->kind,
+                                                           group->victim_count, culprit});
     }
     tracker->announced += fresh_count;
     if (tracker->sink->announce && fresh_count > 0)
@@ -239,184 +180,111 @@ static void group_records(struct tracker *tracker, struct snapshot *snapshot)
 
 void tracker_flush(struct tracker *tracker)
 {
+    TABLE_FOR_EACH(struct victim, victim, &tracker->victims)
+        if (victim->successor)
+            replace_record(tracker, victim, TAKE(victim->successor), victim->open->last_seen);
     group_records(tracker, NULL);
-    TABLE_FOR_EACH(struct open_incident, open, &tracker->open)
-        report(tracker, open);
+    TABLE_FOR_EACH(struct victim, victim, &tracker->victims)
+        if (victim->open)
+            open_record_report(victim->open, tracker->sink);
 }
 
-static void follow_minute(struct open_incident *open, uint64_t lost, uint64_t time)
+static bool is_fellow_victim(const struct tracker *tracker, const struct incident *record,
+                             const struct name *name)
 {
-    struct incident *incident = &open->incident;
-    double sum = 0;
-
-    open->minute[open->seconds++ % MINUTE_SLOTS] = (float)to_seconds(lost);
-    for (int i = 0; i < MINUTE_SLOTS; i++)
-        sum += open->minute[i];
-    /* History keeps each second of any minute that was once the worst, so ask for a clear gain. */
-    if (open->seconds <= MINUTE_SLOTS || sum > 1.1 * open->worst_minute) {
-        open->worst_minute = sum;
-        incident->worst_minute = MAX(incident->since, counter_gain(MINUTE_SLOTS * SECOND, time));
-    }
-}
-
-/* Takes a severe interval into the incident. Returns what it wants of the recorder. */
-static struct stall_candidate extend(struct open_incident *open,
-                                     const struct sample_delta *interval,
-                                     const struct group_delta *delta)
-{
-    struct incident *incident = &open->incident;
-    uint64_t lost = times_lost(&delta->times);
-    int wait = longest_wait(delta);
-    bool is_young = interval->after->uptime - incident->began <= CAPTURE_ALL_FOR;
-    bool is_worse = (double)lost > WORSE * (double)open->worst_second || wait > open->longest_wait;
-    struct stall_candidate candidate = {
-        .is_urgent = is_young || is_worse,
-        .is_unseen = !incident->threads,
-        .wants_timeline =
-            is_worse || (is_young && wait == open->longest_wait) || !incident->has_timeline,
-    };
-
-    open->last_severe = interval->after->uptime;
-    open->has_changed = true;
-    open->longest_wait = MAX(open->longest_wait, wait);
-    if (lost > open->worst_second) {
-        open->worst_second = lost;
-        incident->worst_second = interval->since;
-    }
-    incident->until = MAX(incident->since, interval->after->time);
-    incident->high += interval->length;
-    incident->times = open->times;
-    if (delta->quota && !incident->quota)
-        incident->quota = copy_text(delta->quota);
-    culprit_table_confirm(&open->culprits);
-    return candidate;
-}
-
-/* A burst counts as late only once it ends, so a stall often turns `high` in its second second. */
-static void add_lead_in(struct open_incident *open, const struct sample_delta *previous,
-                        const struct group *group)
-{
-    const struct group_delta *delta = &previous->groups[group - previous->after->groups];
-
-    if (times_lost(&delta->times) < MAX(delta->times.running, MIN_LEAD_IN))
-        return;
-    open->incident.since = previous->since;
-    open->times = delta->times;
-    culprit_table_add(&open->culprits, previous->after, delta->before, delta->after);
-}
-
-static struct open_incident *begin_incident(struct tracker *tracker,
-                                            const struct sample_delta *interval,
-                                            const struct group_delta *delta)
-{
-    const struct snapshot *after = interval->after;
-    const struct group *group = delta->after;
-    const struct closed_incident *last =
-        table_find(&tracker->closed, &group->serial, sizeof(group->serial));
-    struct open_incident *open =
-        table_ensure(&tracker->open, &group->serial, sizeof(group->serial), sizeof(*open));
-
-    open->quiet = last ? MIN(2 * last->quiet, MAX_QUIET) : FIRST_QUIET;
-    open->opened = open->last_confirmed = after->uptime;
-    open->incident = (struct incident){
-        .run = after->start_time,
-        .group = group->serial,
-        .began = interval->before->uptime,
-        .name = name_copy(&group->name),
-        .uid = copy_text(delta->uid),
-        .since = interval->since,
-        .has_stolen = after->has_stolen,
-        .settings = group_settings_of(after, (size_t)(group - after->groups)),
-    };
-    if (delta->before && tracker->previous.after && !(last && last->closed == after->uptime))
-        add_lead_in(open, &tracker->previous, delta->before);
-    return open;
-}
-
-static void close_incident(struct tracker *tracker, struct open_incident *open, uint64_t now)
-{
-    struct closed_incident *last =
-        table_ensure(&tracker->closed, table_key(open), sizeof(uint64_t), sizeof(*last));
-
-    *last = (struct closed_incident){now, open->quiet};
-    report(tracker, open);
-    forget_incident(tracker, open);
+    TABLE_FOR_EACH(struct victim, other, &tracker->victims)
+        if (other->open && other->open->incident.id == record->id &&
+            names_share_group(&other->open->incident.name, name))
+            return true;
+    return false;
 }
 
 /*
- * Whether a severe interval has the record's cause. Culprits take turns from second to second, so
- * another culprit counts only after a pause.
+ * Whether a severe second has another cause than the record: a quota in place of other workloads or
+ * the reverse, or a culprit that is new to the record. The backlog that a culprit leaves makes its
+ * victims wait behind each other, so that is another cause only once the culprit is long gone.
  */
-static bool confirms_cause(const struct open_incident *open, const struct sample_delta *interval,
-                           const struct group_delta *delta)
+static bool has_other_cause(const struct tracker *tracker, const struct victim *victim,
+                            const struct times *times, const struct culprit_slot *chief)
 {
-    AUTO(culprit_table_free) struct culprit_table table = {0};
-    struct incident_culprit listed[MAX_TRACKED_CULPRITS];
-    struct incident second = {.times = delta->times};
-    enum incident_kind kind = incident_kind(&second);
+    const struct open_record *open = victim->open;
+    enum incident_kind kind = incident_kind(&(struct incident){.times = *times});
 
-    /* Threads wait for each other in any backlog. */
     if (kind == INCIDENT_OWN_THREADS)
+        return false;
+    if (kind_is_behind_others(kind) != kind_is_behind_others(victim->kind))
         return true;
-    if (!kind_is_behind_others(kind) || !kind_is_behind_others(open->kind))
-        return kind_is_behind_others(kind) == kind_is_behind_others(open->kind);
-    if (interval->before->uptime <= open->last_severe + MAX_RECORD_GAP)
+    if (!kind_is_behind_others(kind) || !chief || open->last_behind_culprit == open->last_seen)
+        return false;
+    if (chief->latest > times_behind_others(times) / 2 &&
+        !is_fellow_victim(tracker, &open->incident, &chief->culprit.name))
         return true;
-    culprit_table_add(&table, interval->after, delta->before, delta->after);
-    culprit_table_confirm(&table);
-    culprit_table_list(&table, &second, listed);
-    return incident_kind(&second) != INCIDENT_CULPRIT ||
-           incident_has_role(&open->incident, &listed[0].name, ROLE_CULPRIT);
+    return victim->kind == INCIDENT_CULPRIT &&
+           open->last_seen > open->last_behind_culprit + victim->quiet;
 }
 
-/*
- * A group that now stalls for another cause needs another record. The wait for that grows with
- * `quiet`, so that a pod whose cause keeps changing does not fill the log.
+/* The least age grows with `quiet`, so that a pod whose cause keeps changing cannot fill the log.
  */
-static bool has_new_cause(struct open_incident *open, const struct sample_delta *interval,
-                          const struct group_delta *delta)
+static bool is_old_enough_to_replace(const struct victim *victim, uint64_t now)
 {
-    if (!open->incident.id || confirms_cause(open, interval, delta))
-        open->last_confirmed = interval->after->uptime;
-    return interval->after->uptime > open->last_confirmed + open->quiet / 3;
+    return victim->open->incident.id && now >= victim->changed + (victim->quiet - FIRST_QUIET) / 3;
 }
 
 static void step_group(struct tracker *tracker, const struct sample_delta *interval,
                        const struct group_delta *delta, struct stall_candidate *candidate)
 {
-    struct open_incident *open = open_record(tracker, delta->after->serial);
+    struct victim *victim = find_victim(tracker, delta->after->serial);
+    uint64_t now = interval->after->uptime;
+    const struct culprit_slot *chief;
 
-    if (open && delta->is_severe && has_new_cause(open, interval, delta))
-        close_incident(tracker, TAKE(open), interval->after->uptime);
-    if (!open && delta->is_severe)
-        open = begin_incident(tracker, interval, delta);
-    if (!open)
-        return;
-    open->last_seen = interval->after->uptime;
-    times_add(&open->times, &delta->times);
-    culprit_table_add(&open->culprits, interval->after, delta->before, delta->after);
-    culprit_table_add_settings(&open->culprits, interval->after, times_contention(&open->times));
-    follow_minute(open, times_lost(&delta->times), interval->after->time);
+    if (!victim || !victim->open) {
+        if (!delta->is_severe)
+            return;
+        victim = table_ensure(&tracker->victims, &delta->after->serial, sizeof(uint64_t),
+                              sizeof(*victim));
+        replace_record(
+            tracker, victim,
+            open_record_new(interval, delta, tracker->previous.after ? &tracker->previous : NULL),
+            now);
+    }
+    chief = open_record_add(victim->open, interval, delta);
+    if (delta->is_severe && is_old_enough_to_replace(victim, now) &&
+        has_other_cause(tracker, victim, &delta->times, chief)) {
+        if (!victim->successor)
+            victim->successor = open_record_new(interval, delta, NULL);
+    } else if (delta->is_severe && victim->successor) {
+        victim->open->incident.high += victim->successor->incident.high;
+        open_record_free(TAKE(victim->successor));
+    }
+    if (victim->successor)
+        open_record_add(victim->successor, interval, delta);
     if (delta->is_severe)
-        *candidate = extend(open, interval, delta);
-    culprit_table_list(&open->culprits, &open->incident, open->listed);
+        *candidate = open_record_extend(victim->successor ? victim->successor : victim->open,
+                                        interval, delta);
+}
+
+/* A group that has gone cannot return to its first cause. */
+static void promote_successors(struct tracker *tracker, uint64_t now)
+{
+    TABLE_FOR_EACH(struct victim, victim, &tracker->victims)
+        if (victim->successor &&
+            (victim->open->last_seen != now || now >= victim->open->last_severe + MAX_RECORD_GAP))
+            replace_record(tracker, victim, TAKE(victim->successor), now);
 }
 
 /* Gives the sink the records that have changed, and closes those that have ended. */
 static void report_records(struct tracker *tracker, uint64_t now)
 {
-    TABLE_FOR_EACH(struct closed_incident, last, &tracker->closed)
-        if (now > last->closed + RECURRENCE_MEMORY)
-            table_remove(&tracker->closed, last);
-    TABLE_FOR_EACH(struct open_incident, open, &tracker->open) {
-        if (open->last_seen != now) { /* its group has gone */
-            report(tracker, open);
-            forget_incident(tracker, open);
-        } else if (now >= open->last_severe + open->quiet) {
-            close_incident(tracker, open, now);
-        } else if (tracker->open.count <= MAX_REPORTS_PER_PASS || open->seconds % 2) {
-            report(tracker, open);
-        }
+    TABLE_FOR_EACH(struct victim, victim, &tracker->victims) {
+        struct open_record *open = victim->open;
+        bool has_gone = open && open->last_seen != now;
+
+        if (has_gone || (open && now >= open->last_severe + victim->quiet))
+            replace_record(tracker, victim, NULL, now);
+        else if (open && (tracker->open_count <= MAX_REPORTS_PER_PASS || open->seconds % 2))
+            open_record_report(open, tracker->sink);
+        if (has_gone || (!open && now > victim->changed + RECURRENCE_MEMORY))
+            table_remove(&tracker->victims, victim);
     }
 }
 
@@ -435,49 +303,39 @@ static void remember(struct tracker *tracker, const struct sample_delta *interva
 void tracker_step(struct tracker *tracker, const struct sample_delta *interval,
                   struct stall_candidate *candidates)
 {
+    struct snapshot *after = interval->after;
+
     /* An incident's times are on the wall clock, so none spans a step of that clock. */
-    if (has_clock_stepped(interval->before, interval->after)) {
+    if (has_clock_stepped(interval->before, after)) {
         tracker_flush(tracker);
-        TABLE_FOR_EACH(struct open_incident, open, &tracker->open)
-            forget_incident(tracker, open);
+        TABLE_FOR_EACH(struct victim, victim, &tracker->victims)
+            replace_record(tracker, victim, NULL, after->uptime);
+        table_free(&tracker->victims);
         interval_free(&tracker->previous);
     }
-    for (size_t i = 0; i < interval->after->group_count; i++)
+    for (size_t i = 0; i < after->group_count; i++)
         step_group(tracker, interval, &interval->groups[i], &candidates[i]);
-    group_records(tracker, interval->after);
-    interval->after->analysis.incidents = tracker->announced;
-    report_records(tracker, interval->after->uptime);
+    promote_successors(tracker, after->uptime);
+    group_records(tracker, after);
+    for (size_t i = 0; i < after->group_count; i++) {
+        const struct victim *victim = find_victim(tracker, after->groups[i].serial);
+
+        if (victim && victim->open && victim->open->incident.id)
+            group_analysis_edit(after, &after->groups[i])->cause_id = victim->cause_id;
+    }
+    after->analysis.incidents = tracker->announced;
+    report_records(tracker, after->uptime);
     remember(tracker, interval);
-}
-
-static void add_timeline(const struct tracker *tracker, struct open_incident *open,
-                         const struct timeline *piece)
-{
-    AUTO(timeline_merge_free) struct timeline_merge merge = {0};
-    AUTO(stall_free) struct stall stall = {0};
-
-    if (!timeline_merge_add(&merge, piece))
-        return;
-    stall = stall_find_worst(timeline_merge_finish(&merge));
-    if (!stall.thread || stall.until - stall.since <= open->longest_stall)
-        return;
-    open->longest_stall = stall.until - stall.since;
-    open->incident.has_timeline = open->has_changed = true;
-    timeline_shrink(merge.whole, stall.since, stall.until);
-    tracker->sink->add_timeline(tracker->sink->context, &open->incident, merge.whole);
 }
 
 void tracker_add_capture(struct tracker *tracker, uint64_t group, uint64_t until,
                          const struct thread_report *report)
 {
-    struct open_incident *open = open_record(tracker, group);
+    const struct victim *victim = find_victim(tracker, group);
 
-    if (!open || until <= open->incident.began || until > open->last_severe)
-        return;
-    if (report->timeline) {
-        add_timeline(tracker, open, report->timeline);
-        return;
-    }
-    thread_report_merge(&open->incident.threads, report);
-    open->has_new_threads = true;
+    if (victim && victim->open)
+        open_record_add_capture(victim->open, until, report, tracker->sink);
+    /* A timeline goes straight to history, which a successor may never reach. */
+    if (victim && victim->successor && !report->timeline)
+        open_record_add_capture(victim->successor, until, report, tracker->sink);
 }

@@ -12,8 +12,9 @@ struct tracker *tracker_new(const struct analysis_sink *sink);
 void tracker_free(struct tracker *tracker);
 
 /*
- * Takes each interval in turn, and sets `incidents` and `ongoing` in the analysis of its later
- * snapshot. There is one candidate for each group, and the tracker marks those it wants captured.
+ * Takes each interval in turn, and sets `incidents`, `ongoing` and each `cause_id` in the analysis
+ * of its later snapshot. There is one candidate for each group, and the tracker marks those it
+ * wants captured.
  */
 void tracker_step(struct tracker *tracker, const struct sample_delta *interval,
                   struct stall_candidate *candidates);

@@ -285,7 +285,8 @@ static int find_subject(struct page_request *asked, struct name *subject)
 static int put_incidents(struct page_request *asked)
 {
     struct history_reader *history = asked->source.history;
-    struct incident_query query = {asked->since, asked->until, .is_newest_first = true};
+    struct incident_query query = {asked->since, asked->until, .is_newest_first = true,
+                                   .ends_at_until = true};
     AUTO(name_free) struct name subject = {0};
     struct listing listing = {asked->name ? &subject : NULL, .records_left = MAX_RANKED_RECORDS};
     AUTO_FREE char *group = NULL;
