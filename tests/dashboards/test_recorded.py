@@ -8,7 +8,8 @@ from urllib.parse import urlencode, urlsplit
 from harness import at_least, equal, near
 from harness.agent import fetch
 from harness.simulated import prometheus_holding, victoria_holding
-from recorded import BASELINE, LIMITED, NEIGHBOR, SCRAPES, as_openmetrics, for_promtool, series
+from recorded import (ALONE, BASELINE, LIMITED, NEIGHBOR, SCRAPES, TWO_CAUSES, TWO_FILE,
+                      as_openmetrics, for_promtool, series)
 from simulation import check, expect
 from sources import BOARDS, RULE_FILES, fill, panels
 
@@ -47,6 +48,20 @@ def ask(url, query, moment):
     return {frozenset((key, value) for key, value in row["metric"].items()
                       if key != "__name__" and value):
             float(row["value"][1]) for row in json.loads(response.body)["data"]["result"]}
+
+
+def test_each_of_two_causes_has_its_own_row_of_stalls():
+    start = int(time.time()) // 60 * 60 - 3600
+    [query] = [panel["targets"][0]["expr"] for panel in panels(BOARDS["cluster"])
+               if panel["title"] == "Stalls"]
+    query = fill(query, namespace=".*", __range="1h", __interval="1m", __rate_interval="4m")
+    with prometheus_holding(as_openmetrics(series(file=TWO_FILE), start)) as url:
+        rows = {dict(labels).get("culprit_workload"): seconds
+                for labels, seconds in ask(url, query, start + 60 * TWO_CAUSES[-1] + 1).items()
+                if dict(labels)["workload"].endswith("stalled together")}
+    # A job's victims take up to 2 scrapes to stall, and the rates blur that by one more.
+    for culprit, began in (("ml/train", ALONE.start), ("video/encode", TWO_CAUSES.start)):
+        near(f"the minutes behind {culprit}", rows[culprit] / 60, TWO_CAUSES[-1] - began, 3)
 
 
 def test_victoria_metrics_agrees():

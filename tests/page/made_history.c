@@ -245,6 +245,19 @@ static void add_crowd(struct scene *scene)
                                   .waiting = 0.3 + 0.002 * i});
 }
 
+/* A job stalls two pods, and half a minute later three more. */
+static void add_late_victims(struct scene *scene)
+{
+    size_t job = add(scene, (struct load){"ml", "train-resnet-29412345-k7w9d", "trainer",
+                                          .running = 2.4, .weight = 300, .is_batch = true});
+
+    for (unsigned i = 0; i < 5; i++)
+        add_replica(scene, "storefront-api", i,
+                    (struct load){"payments-prod", NULL, "app", .running = 0.01, .weight = 1,
+                                  .since = i < 2 ? 10 : 40, .until = 60, .culprit = job,
+                                  .waiting = 0.3});
+}
+
 /* A pod is stalled by its limit, and from the next second on behind a Docker container. */
 static void add_two_causes(struct scene *scene)
 {
@@ -261,7 +274,7 @@ static void add_two_causes(struct scene *scene)
 
 int main(int argc, char **argv)
 {
-    static struct scene calm, mixed, crowd, two_causes;
+    static struct scene calm, mixed, crowd, late_victims, two_causes;
     AUTO(service_free) struct made_service service = {{.job = 0.01, .cores = 0.3}, .workers = 4};
 
     if (argc != 2)
@@ -274,6 +287,9 @@ int main(int argc, char **argv)
     add_calm(&crowd);
     add_crowd(&crowd);
     play(&crowd, 60, argv[1], "crowd");
+    add_calm(&late_victims);
+    add_late_victims(&late_victims);
+    play(&late_victims, 60, argv[1], "late_victims");
     add_calm(&two_causes);
     add_two_causes(&two_causes);
     play(&two_causes, 90, argv[1], "two_causes");

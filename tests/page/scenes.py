@@ -21,7 +21,7 @@ from harness.settings import REPOSITORY
 
 START = 1800000000  # 2027-01-15 08:00:00 UTC
 FILES = {name: Path(BINARY).parent / f"page/{name}.db"
-         for name in ("calm", "mixed", "crowd", "limit", "two_causes")}
+         for name in ("calm", "mixed", "crowd", "late_victims", "limit", "two_causes")}
 FILES["recorded"] = REPOSITORY / "tests/stored/history-2.db"
 
 # In "mixed", which lasts 900 s.

@@ -30,6 +30,11 @@ def test_figures_of_a_whole_incident_are_told_from_those_of_a_moment():
     browser.shows("100 pods", "Stalled at this time 3", within="#headline")
 
 
+def test_a_past_headline_lacks_the_victims_that_came_later():
+    for second, victims in ((20, "2 pods"), (45, "5 pods")):
+        visit("late_victims", f"at={START + second}").shows(victims, within="h1")
+
+
 def test_a_misspelt_search_offers_the_nearest_name():
     browser = visit("two_causes", "filter=corends")
     browser.shows(r"Did you mean\s+Workload\s+kube-system/coredns")
