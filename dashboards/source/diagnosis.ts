@@ -15,19 +15,23 @@ export const STALLED = "A workload is stalled at severity high: it waits so long
 const CAUSE = `instance, cause, ${CULPRIT}`;
 
 /**
- * The share of `window` for which each workload was stalled in an incident with several victims,
- * with that incident's culprit. Where there are several of either, the longest counts.
+ * The share of `window` for which each workload was stalled in an incident, with that incident's
+ * cause_id and culprit. Where there are several of either, the longest counts.
  */
-function stalledTogether(filter: string, window: string): string {
+function stalledByCause(filter: string, window: string): string {
   const scrapes = (series: string, by: string): string =>
     `sum by (${by}, cause_id) (count_over_time(stallsplit_${series}[${window}]))`;
   const longest = (by: string, counts: string): string => `clamp_max(topk by (${by}) (1, ${counts}), 1)`;
-  const shared = `${longest("instance, cause_id", scrapes("incident_victims", CAUSE))} ` +
-    `and on (instance, cause_id) count by (instance, cause_id) (${scrapes("stalled_info", PLACED)}) > 1`;
+  const causes = longest("instance, cause_id", scrapes("incident_victims", CAUSE));
   const own = longest(`${PLACED}, cause`, `${scrapes(`stalled_info{${filter}}`, PLACED)} ` +
-    `* on (instance, cause_id) group_left (cause, ${CULPRIT}) (${shared})`);
+    `* on (instance, cause_id) group_left (cause, ${CULPRIT}) ${causes}`);
   return `((${seconds("severe", filter, `${PLACED}, cause`, window)} > 0) ` +
-    `* on (${PLACED}, cause) group_left (${CULPRIT}) ${own})`;
+    `* on (${PLACED}, cause) group_left (cause_id, ${CULPRIT}) ${own})`;
+}
+
+/** Keeps what has a cause with several victims at some time in `window`. */
+function ifShared(query: string, window: string): string {
+  return `(${query} and on (instance, cause_id) max_over_time(stallsplit_incident_victims[${window}]) > 1)`;
 }
 
 /** Sums a query over the steps of the time range. A subquery may lack the last step. */
@@ -57,7 +61,8 @@ export function stalls(filter: string, labels: Label[]): Panel {
     `(${blame(window)} and on (${PLACED}) ${seconds("severe", contended, PLACED, window)} > 0)`;
   const culprit = `topk by (${PLACED}) (1, ${summed(meanwhile, PLACED)})`;
   const caused = `label_replace(${culprit} ^ 0, "cause", "contention", "", "")`;
-  const parts = `(${summed((window) => stalledTogether(filter, window), `${PLACED}, cause`)} ` +
+  const byCause = summed((window) => stalledByCause(filter, window), `${PLACED}, cause`);
+  const parts = `(${ifShared(byCause, "$__range")} ` +
     `/ on (${PLACED}, cause) group_left () ` +
     `${summed((window) => seconds("severe", filter, `${PLACED}, cause`, window), `${PLACED}, cause`)})`;
   // A workload belongs to shared causes if most of its stalling in the time range did.
@@ -122,7 +127,7 @@ export function resizes(filter: string, labels: Label[]): Panel {
   // Those that stalled, and after them the other limits.
   const order = `(${stalled}) >= 1 or 0.01 * (${limits})`;
   // Each victim's own suggestion would add up to far more than their one cause calls for.
-  const together = stalledTogether(filter, RECENT);
+  const together = ifShared(stalledByCause(filter, RECENT), RECENT);
   const covered = `label_replace(label_replace(${together}, "setting", "request", "cause", ` +
     '"contention"), "setting", "parent", "cause", "throttled")';
   const longest = planRow(`max by (${CAUSE}) (300 * ${together})`);
