@@ -1,6 +1,6 @@
 """The page shows the incident and the workload that were meant, by their usual names."""
 from harness import contains, equal
-from scenes import CART, DOCKER, START, follow, visit
+from scenes import CART, DOCKER, START, TRAINER, explain, follow, visit
 
 
 def test_each_of_two_adjoining_incidents_opens():
@@ -33,6 +33,9 @@ def test_figures_of_a_whole_incident_are_told_from_those_of_a_moment():
 def test_a_past_headline_lacks_the_victims_that_came_later():
     for second, victims in ((20, "2 pods"), (45, "5 pods")):
         visit("late_victims", f"at={START + second}").shows(victims, within="h1")
+    for second, victims in ((20, "5 pods (3 at other times) "), (50, "5 pods 2027")):
+        text, _ = explain("late_victims", TRAINER, "--at", START + second)
+        contains("the culprit's answer", " ".join(text.split()), f"was stalling {victims}")
 
 
 def test_a_misspelt_search_offers_the_nearest_name():

@@ -4,14 +4,23 @@
 #define SHOWN_VICTIMS 3
 #define SHOWN_PROCESSES 3
 
-static void say_count(struct prose *prose, const struct contenders *contenders, size_t count,
+/* A plan is for all the victims of an incident, some of which may not have waited in the window. */
+static void say_count(struct prose *prose, const struct advice *advice, size_t count,
                       const char *other)
 {
+    const struct contenders *contenders = &advice->plan.contenders;
     bool are_pods = true;
+    size_t absent = 0;
 
-    for (size_t i = 0; i < contenders->victim_count; i++)
+    for (size_t i = 0; i < contenders->victim_count; i++) {
+        const struct row *row = view_row_named(advice->view, contenders->items[i].row->name);
+
         are_pods &= contenders->items[i].row->kind == KIND_POD;
+        absent += !row || !verdict_has_contention(row->verdict);
+    }
     say(prose, "%zu %s%s%s", count, other, are_pods ? "pod" : "workload", count == 1 ? "" : "s");
+    if (absent > 0)
+        say(prose, " (%zu at other times)", absent);
 }
 
 void say_fellow_victims(struct prose *prose, const struct advice *advice)
@@ -21,7 +30,7 @@ void say_fellow_victims(struct prose *prose, const struct advice *advice)
     if (!advice_follows_plan(advice) || contenders->victim_count < 2)
         return;
     say(prose, ", along with ");
-    say_count(prose, contenders, contenders->victim_count - 1, "other ");
+    say_count(prose, advice, contenders->victim_count - 1, "other ");
 }
 
 void say_whom_it_stalls(struct prose *prose, const struct diagnosis *diagnosis)
@@ -33,7 +42,7 @@ void say_whom_it_stalls(struct prose *prose, const struct diagnosis *diagnosis)
     if (plan->contenders.victim_count == 1)
         say_name(prose, plan->contenders.items[0].row->group->sum.name);
     else
-        say_count(prose, &plan->contenders, plan->contenders.victim_count, "");
+        say_count(prose, &diagnosis->advice, plan->contenders.victim_count, "");
 }
 
 /* Without a victim's recording, the culprit's processes are given by their own running time. */
