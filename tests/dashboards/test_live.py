@@ -134,7 +134,7 @@ def check_rules(prometheus):
     equal("rules that fail", [rule for rule in rules() if rule["health"] != "ok"], [])
     for rule in rules():
         # These need minutes of data, which test_alerts.py and test_paging.py give them.
-        if rule["type"] == "recording" and not re.search("from_start|_stalled|_paged", rule["name"]):
+        if rule["type"] == "recording" and not re.search("from_start|stalled|paged", rule["name"]):
             equal(f"{rule['name']} has data", bool(prometheus.query(rule["name"])), True)
     equal("what the descheduler reads of a new node", prometheus.query(
         policy("query: (.+)") + '{instance="n1"}'), [0.2])
