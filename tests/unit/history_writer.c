@@ -5,12 +5,12 @@
 
 #define START (1700000000 * SECOND)
 
-static void report(struct history_writer *writer, char *pod, uint64_t began, unsigned seconds)
+static void report(struct history_writer *writer, const char *pod, uint64_t began, unsigned seconds)
 {
     const struct incident incident = {.run = START,
                                       .group = 1,
                                       .began = began,
-                                      .name = {"shop", pod, "", ""},
+                                      .name = {"shop", (char *)pod, "", ""},
                                       .uid = "",
                                       .since = START + began,
                                       .until = START + began + seconds * SECOND};

@@ -1,7 +1,6 @@
 #include "collect/recorder.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -155,10 +154,8 @@ static void end_watches(struct recorder *recorder, uint64_t now)
             table_remove(&recorder->watchers, watcher);
         }
     }
-    if (recorder->watchers.count == 0 && recorder->rings) {
+    if (recorder->watchers.count == 0 && recorder->rings)
         rings_close(TAKE(recorder->rings));
-        malloc_trim(0);
-    }
     pthread_mutex_lock(&recorder->request_lock);
     if (!recorder->is_recording && recorder->rings)
         pthread_cond_signal(&recorder->has_request);

@@ -87,8 +87,11 @@ static size_t room_per_victim(const struct registry *registry)
     return MIN(MAX(room, MIN_CULPRITS), MAX_CULPRITS);
 }
 
-/* Fewer than MIN_CULPRITS are protected, so a full victim has one. */
-static struct culprit *weakest(const struct group_account *victim)
+/*
+ * Returns the place of the culprit with the least claim, for the caller to reuse or close. Fewer
+ * than MIN_CULPRITS are protected, so a full victim has one.
+ */
+static struct culprit *forget_weakest(struct group_account *victim)
 {
     struct culprit *found = victim->culprits;
     float least = INFINITY;
@@ -101,16 +104,8 @@ static struct culprit *weakest(const struct group_account *victim)
             found = other;
         }
     }
+    victim->unlisted_blame += found->fresh;
     return found;
-}
-
-/* Its time in this reading goes to no series. Returns its place, which the caller reuses. */
-static struct culprit *forget_weakest(struct group_account *victim)
-{
-    struct culprit *culprit = weakest(victim);
-
-    victim->unlisted_blame += culprit->fresh;
-    return culprit;
 }
 
 static struct culprit *culprit_ensure(const struct registry *registry, struct group_account *victim,

@@ -97,16 +97,11 @@ void cpusets_assign(struct registry *registry)
     }
 }
 
-static unsigned cpuset_size(const struct cpuset *cpuset)
-{
-    return cpuset->cpus[POOL_SHARED] + cpuset->cpus[POOL_RESERVED] + cpuset->cpus[POOL_EXCLUSIVE];
-}
-
 void cpusets_describe(const struct member *member, struct workload *workload)
 {
     const unsigned *cpus = member->cpuset->cpus;
 
-    workload->cpus = cpuset_size(member->cpuset);
+    workload->cpus = cpus[POOL_SHARED] + cpus[POOL_RESERVED] + cpus[POOL_EXCLUSIVE];
     workload->pool = POOL_SHARED;
     if (workload->cpus > 0 && workload->cpus == cpus[POOL_RESERVED])
         workload->pool = POOL_RESERVED;

@@ -184,12 +184,8 @@ struct place registry_place(const struct registry *registry, uint32_t inode)
     const struct member *member = cgroup ? cgroup->member : NULL;
     const struct account *account = member && member->account ? member->account : registry->other;
     struct place place = {.limit = {.cores = NAN}, .cpus = registry->pools.online};
-    const struct name *name = account ? &account->group->name : NULL;
+    const struct name *name = &account->group->name;
 
-    if (!name) {
-        place.name = name_new("", "", "", OTHER_NAME);
-        return place;
-    }
     place.name = name_new(name->namespace, name->pod, table_key(account), name->cgroup);
     /* A member that still waits for its name does not belong to the group `_other`. */
     place.group = member && !member->account ? 0 : account->group->serial;
