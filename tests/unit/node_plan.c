@@ -352,7 +352,7 @@ TEST(plan_keeps_its_other_commands_when_one_workload_has_ended)
 
             CHECK_INT(!how.command, fix->row->after->serial == newest->workloads[ended].serial);
         }
-        CHECK_CONTAINS(words_of(&diagnosis), "that may have ended gets no command.");
+        CHECK_CONTAINS(words_of(&diagnosis), "may have ended.");
         CHECK_CONTAINS(words_of(&diagnosis), "kubectl");
     }
 }

@@ -9,11 +9,6 @@
 /* The order of magnitude of the CPU time that evicting a page and reading it back take. */
 #define SECONDS_PER_REFAULT 1e-5
 
-static double request_of(const struct view *view, const struct row *row)
-{
-    return pod_request(view->later, row->after) - others_request(view->later, row->after);
-}
-
 static void drop_fixes(struct advice *advice, struct row *row)
 {
     size_t kept = 0;
@@ -31,8 +26,9 @@ static void drop_fixes(struct advice *advice, struct row *row)
  */
 static void add_request(struct advice *advice, const struct row *row, const struct row *sibling)
 {
-    double present = request_of(advice->view, row);
-    double wanted = request_of(advice->view, sibling) / fmax(sibling->rates.running, 1);
+    double present = container_request(advice->view->later, row->after);
+    double wanted =
+        container_request(advice->view->later, sibling->after) / fmax(sibling->rates.running, 1);
 
     if (sibling->alive && row->qos != QOS_BEST_EFFORT && wanted >= 2 * present && wanted > 0)
         advice_add_resource(advice, (struct fix){CHANGE_REQUEST, *row->name, row, .from = present,
@@ -90,16 +86,13 @@ void advice_fix_own_pod(struct advice *advice)
 {
     for (struct row *row = advice->rows; row < advice->rows + advice->row_count; row++) {
         struct usage usage = row_usage(advice->view, row);
-        const struct row *busiest = row;
+        const struct row *busiest = busiest_member(row->group);
 
         raise_for_script(advice, row);
         if (!row->alive || row->severity != SEVERITY_HIGH || cause_of(&usage) != CAUSE_CONTENTION ||
             usage.self <= usage.others)
             continue;
-        for (size_t i = 0; i < row->group->member_count; i++)
-            if (row->group->members[i]->rates.running > busiest->rates.running)
-                busiest = row->group->members[i];
-        if (busiest != row)
+        if (busiest->rates.running > row->rates.running)
             add_request(advice, row, busiest);
         else if (advice->threads)
             add_nice(advice, row);
@@ -128,19 +121,14 @@ void advice_drop_futile_fixes(struct advice *advice)
 static struct startup_advice latest_startup(const struct view *view, const struct row *row,
                                             const struct snapshot *newest, double *limit)
 {
-    const struct snapshot *sample = view->later;
-    const struct workload *workload = row->after;
+    const struct workload *latest =
+        newest && snapshots_follow(view->later, newest) ? same_workload(newest, row->after) : NULL;
+    const struct snapshot *sample = latest ? newest : view->later;
+    const struct workload *workload = latest ? latest : row->after;
     const struct startup *then = &row->analysis->startup;
     struct startup_advice startup;
     bool is_throttled_since;
 
-    for (size_t i = 0;
-         newest && snapshots_follow(view->later, newest) && i < newest->workload_count; i++) {
-        if (newest->workloads[i].serial == row->after->serial) {
-            sample = newest;
-            workload = &newest->workloads[i];
-        }
-    }
     startup = startup_advice_of(sample, workload);
     startup.container = row->name->container;
     *limit = workload_analysis(sample, workload)->startup.limit;

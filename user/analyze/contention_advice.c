@@ -28,7 +28,7 @@ static bool waits_behind_backlog(const struct advice *advice, const struct row *
     return quota && quota->suggestion.cores > 0 && quota->is_in_force && quota->is_backlogged;
 }
 
-static bool is_in_own_way(const struct row *row)
+bool is_in_own_way(const struct row *row)
 {
     const double *by = row->rates.contention;
 

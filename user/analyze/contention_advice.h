@@ -1,4 +1,4 @@
-/* The part of advice on requests, weights and culprits. Only advice.c calls it. */
+/* The part of advice on requests, weights and culprits. */
 #pragma once
 
 #include "analyze/advice.h"
@@ -10,3 +10,5 @@ void advise_on_contention(struct advice *advice, const struct basis *basis,
 void add_plan_fixes(struct advice *advice);
 /* Fills in the alternative. Call it once the fixes are complete. */
 void add_alternative(struct advice *advice);
+/* Whether most of its contention is behind its own pod. */
+bool is_in_own_way(const struct row *row);

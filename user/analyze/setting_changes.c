@@ -21,15 +21,6 @@ static bool compare(struct advice *advice, enum change setting, const struct nam
     return true;
 }
 
-/* The same container in the newest sample, or NULL. A pod's name may have been used again. */
-static const struct workload *find_again(const struct snapshot *newest, const struct name *name)
-{
-    for (size_t i = 0; newest && i < newest->workload_count; i++)
-        if (newest->workloads[i].alive && name_compare(&newest->workloads[i].name, name) == 0)
-            return &newest->workloads[i];
-    return NULL;
-}
-
 static double or_unlimited(double cores)
 {
     return isnan(cores) ? INFINITY : cores;
@@ -39,7 +30,7 @@ static double or_unlimited(double cores)
 static void compare_limit(struct advice *advice, const struct workload *then,
                           const struct snapshot *newest)
 {
-    const struct workload *now = find_again(newest, &then->name);
+    const struct workload *now = snapshot_living(newest, &then->name);
     double tightest = or_unlimited(limit_tightest(&then->limit));
     double cores = or_unlimited(then->limit.cores);
 
@@ -56,7 +47,7 @@ static void compare_limit(struct advice *advice, const struct workload *then,
 static void compare_request(struct advice *advice, const struct snapshot *sample,
                             const struct workload *then, const struct snapshot *newest)
 {
-    const struct workload *now = find_again(newest, &then->name);
+    const struct workload *now = snapshot_living(newest, &then->name);
 
     if (now && !compare(advice, CHANGE_REQUEST, &sample->groups[then->group].name,
                         pod_request(sample, then), pod_request(newest, now)))

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyze/advice.h"
 #include "analyze/findings.h"
 #include "base/memory.h"
 
@@ -184,12 +185,8 @@ static void add_weight_change(struct draft *draft, const struct row *row, size_t
 {
     const struct tree_node *changed = &draft->tree.nodes[node];
 
-    *APPEND(draft->changes, draft->change_count) =
-        (struct fix){CHANGE_WEIGHT,
-                     {"", "", "", (char *)changed->cgroup},
-                     row,
-                     .from = from,
-                     .to = changed->weight};
+    *APPEND(draft->changes, draft->change_count) = (struct fix){
+        CHANGE_WEIGHT, cgroup_target(changed->cgroup), row, .from = from, .to = changed->weight};
 }
 
 /* Whether the own weight of `leaf`, which for a pod is its request, counts against `other`. */

@@ -81,6 +81,11 @@ double others_request(const struct snapshot *snapshot, const struct workload *wo
     return others_part(snapshot, workload, all);
 }
 
+double container_request(const struct snapshot *snapshot, const struct workload *workload)
+{
+    return pod_request(snapshot, workload) - others_request(snapshot, workload);
+}
+
 double *container_requests(const struct snapshot *snapshot)
 {
     const struct workload *workloads = snapshot->workloads;

@@ -16,7 +16,9 @@ double shares_for_weight(double weight);
 /* What a workload's pod requests, and the part of that which its other containers do. */
 double pod_request(const struct snapshot *snapshot, const struct workload *workload);
 double others_request(const struct snapshot *snapshot, const struct workload *workload);
-/* The difference of those two for every workload, in linear time. The caller frees it. */
+/* The difference of those two. */
+double container_request(const struct snapshot *snapshot, const struct workload *workload);
+/* The same for every workload, in linear time. The caller frees it. */
 double *container_requests(const struct snapshot *snapshot);
 /*
  * The CPUs of a pool that no pod has requested. It is negative if the weights claim more than there

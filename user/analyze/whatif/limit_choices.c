@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-struct prediction as_measured(const struct usage *usage)
+static struct prediction as_measured(const struct usage *usage)
 {
     return (struct prediction){usage->running, usage->throttled, usage->self + usage->others, NAN};
 }

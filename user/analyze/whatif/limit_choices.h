@@ -4,8 +4,6 @@
 #include "analyze/fix.h"
 #include "analyze/whatif/sizing.h"
 
-/* The row of a what-if table in which nothing changes. */
-struct prediction as_measured(const struct usage *usage);
 /* `now` is the usage in the window, which becomes the table's `present`. */
 struct choices limit_choices(const struct measured_demand *demand, const struct usage *now,
                              double suggested);

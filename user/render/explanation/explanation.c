@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "analyze/contention_advice.h"
 #include "base/timestamp.h"
 #include "render/explanation/prose.h"
 #include "render/node_words.h"
@@ -15,20 +16,25 @@
 /* Other states than running, throttled and contention get a bar from this share on. */
 #define MIN_SHOWN_SHARE 0.05
 
-const struct row *worst_row(const struct advice *advice)
+const struct row *most_severe_row(const struct advice *advice)
 {
     const struct row *worst = &advice->rows[0];
 
-    for (const struct row *row = worst; row < advice->rows + advice->row_count; row++) {
-        if (advice->is_culprit ? row->after->serial == advice->plan.subject->row->after->serial
-                               : advice->fix_count > 0 && row == advice->fixes[0].row)
-            return row;
+    for (const struct row *row = worst; row < advice->rows + advice->row_count; row++)
         if (row->severity != worst->severity
                 ? row->severity > worst->severity
                 : rates_waiting(&row->rates) > rates_waiting(&worst->rates))
             worst = row;
-    }
     return worst;
+}
+
+const struct row *worst_row(const struct advice *advice)
+{
+    for (const struct row *row = advice->rows; row < advice->rows + advice->row_count; row++)
+        if (advice->is_culprit ? row->after->serial == advice->plan.subject->row->after->serial
+                               : advice->fix_count > 0 && row == advice->fixes[0].row)
+            return row;
+    return most_severe_row(advice);
 }
 
 static bool waits_too_long(const struct advice *advice)
@@ -46,17 +52,11 @@ static const char *quota_words(const struct limit *limit)
     return limit->is_inner ? "the CPU limit of a cgroup inside it" : "its CPU limit";
 }
 
-static bool waits_behind_itself(const struct row *row)
-{
-    return 2 * row->rates.contention[SOURCE_SELF] > rates_contention(&row->rates);
-}
-
 static void say_culprit(struct prose *prose, const struct advice *advice)
 {
     if (advice->culprit)
         say_name(prose, advice->culprit->name);
-    else if (!waits_behind_itself(advice->most_contended ? advice->most_contended
-                                                         : worst_row(advice)))
+    else if (!is_in_own_way(advice->most_contended ? advice->most_contended : worst_row(advice)))
         say(prose, "other work on its CPUs");
     else
         say(prose,

@@ -55,7 +55,7 @@ void say_value(struct prose *prose, enum change setting, const struct name *whos
 static void say_request(struct prose *prose, const struct advice *advice, const struct row *row)
 {
     const struct snapshot *sample = advice->view->later;
-    double cores = pod_request(sample, row->after) - others_request(sample, row->after);
+    double cores = container_request(sample, row->after);
 
     if (row->qos == QOS_GUARANTEED && row->after->limit.owner == LIMIT_OWN)
         cores = row->limit_cores;

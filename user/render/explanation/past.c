@@ -21,20 +21,15 @@ void say_window_facts(struct prose *prose, const struct diagnosis *diagnosis)
 void say_changes(struct prose *prose, const struct advice *advice)
 {
     const struct setting_change *change = advice->changes;
-    bool has_command = false;
 
     if (advice->change_count == 0 || advice->fix_count == 0)
         return;
     while (isnan(change->now) && change + 1 < advice->changes + advice->change_count)
         change++;
-    for (size_t i = 0; i < advice->fix_count; i++)
-        has_command |= !is_fix_outdated(advice, &advice->fixes[i]);
     end_paragraph(prose);
-    if (has_command) {
-        say(prose, "A workload that may have ended gets no command.");
-    } else if (isnan(change->now)) {
-        say(prose, "There is no command, because the present setting is not known: the workload "
-                   "may have ended.");
+    if (isnan(change->now)) {
+        say(prose, "There is no command where the present setting is not known: the workload may "
+                   "have ended.");
     } else {
         say(prose, "There is no command, because the %s of ", change_names[change->setting]);
         if (change->name.container[0] && names_share_group(&change->name, advice->subject->name))

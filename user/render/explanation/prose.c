@@ -29,10 +29,7 @@ void say_name(struct prose *prose, const struct name *name)
 
 void say_container(struct prose *prose, const char *container)
 {
-    if (prose->brevity >= BREVITY_SHORT_NAMES && strlen(container) > SHORT_NAME_CELLS)
-        say(prose, "%.*s...", SHORT_NAME_CELLS, container);
-    else
-        say(prose, "%s", container);
+    say_name(prose, &(struct name){"", "", "", (char *)container});
 }
 
 void say_cores(struct prose *prose, double cores)

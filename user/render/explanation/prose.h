@@ -49,6 +49,7 @@ void put_block(struct prose *prose, const char *lines);
 
 /* explanation.c: the workload that the first fix is for, or else the one that is worst off. */
 const struct row *worst_row(const struct advice *advice);
+const struct row *most_severe_row(const struct advice *advice);
 /* It returns whether all is well. */
 bool say_headline(struct prose *prose, const struct diagnosis *diagnosis);
 /* fixes.c */

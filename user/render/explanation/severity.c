@@ -5,18 +5,6 @@
 
 #define MIN_SHOWN_WAIT 0.0005
 
-static const struct row *most_severe(const struct advice *advice)
-{
-    const struct row *worst = &advice->rows[0];
-
-    for (const struct row *row = worst; row < advice->rows + advice->row_count; row++)
-        if (row->severity != worst->severity
-                ? row->severity > worst->severity
-                : rates_waiting(&row->rates) > rates_waiting(&worst->rates))
-            worst = row;
-    return worst;
-}
-
 static void say_harm(struct prose *prose, enum harm harm, const struct usage *usage)
 {
     if (harm == HARM_FAILING_START) {
@@ -42,7 +30,7 @@ static void say_p99(struct prose *prose, const char *kind, const struct waits *w
 
 void say_severity(struct prose *prose, const struct advice *advice)
 {
-    const struct row *row = most_severe(advice);
+    const struct row *row = most_severe_row(advice);
     struct usage usage = row_usage(advice->view, row);
 
     if (row->severity == SEVERITY_UNKNOWN)
