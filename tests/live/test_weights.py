@@ -46,6 +46,8 @@ def test_each_choice_for_a_starved_pod(node):
     cores = row["suggested_request_cores"]
     check_printed(words, '{"requests":{"cpu":"Nm"}}', cores * 1000)
     equal("the changes", {each["change"] for each in row["what_if"]}, {"request", "culprit_limit"})
+    # A gauge follows a pod's first whole second, which can end just after explain's window.
+    wait_for("the gauge", lambda: agent.scrape().select("suggested_request_cores", app.pod.labels))
     page = agent.fresh()
     near("the gauge", page.value("suggested_request_cores", app.pod.labels), cores, cores / 4)
     at_least("severe seconds", page.value("severe_seconds_total", app.pod.labels,
