@@ -83,7 +83,7 @@ INLINE struct split account(struct cpu_state *pcpu, __u32 cpu, struct cgroup_rq 
     return split;
 }
 
-/* The same for any cgroup_rq, with its checksum. */
+/* The same for any cgroup_rq, with its version. */
 GLOBAL int account_slot(__u32 cpu, __u32 slot)
 {
     struct cpu_state *pcpu = cpu_at(cpu);
@@ -95,7 +95,7 @@ GLOBAL int account_slot(__u32 cpu, __u32 slot)
     if (has_expired(pcpu, crq))
         start_from_zero(pcpu, crq);
     split = account(pcpu, cpu, crq, slot, false);
-    set_checksum(crq);
+    set_version(crq);
     log_throttling(cpu, crq->key, &crq->open, &split);
     return 0;
 }

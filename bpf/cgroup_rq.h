@@ -27,7 +27,10 @@ INLINE void prefetch_cgroup_rq(const struct cgroup_rq *crq)
 }
 
 /* Must follow the last change to a cgroup_rq in a hook. */
-#define set_checksum(crq) ((crq)->checksum = cgroup_rq_checksum(crq))
+INLINE void set_version(struct cgroup_rq *crq)
+{
+    crq->version = settings.keeps_store_order ? crq->version + 1 : cgroup_rq_checksum(crq);
+}
 
 INLINE void start_from_zero(const struct cpu_state *pcpu, struct cgroup_rq *crq)
 {
@@ -86,7 +89,7 @@ GLOBAL int add_cgroup_rq(__u32 cpu, __u64 key, __u32 probe)
     crq->open.throttling = NOT_THROTTLED;
     crq->index_probe = probe;
     start_from_zero(pcpu, crq);
-    set_checksum(crq);
+    set_version(crq);
     return (int)slot;
 }
 

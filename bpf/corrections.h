@@ -97,7 +97,7 @@ GLOBAL int add_interval(__u32 cpu, __u32 slot, int sign)
         crq->open.throttle_clock = open->throttle_clock;
         crq->open.throttling = open->throttling;
     }
-    set_checksum(crq);
+    set_version(crq);
     if (sign > 0)
         log_throttling(cpu, crq->key, open, &split);
     return 0;

@@ -21,7 +21,7 @@ INLINE void set_runner(struct cpu_state *pcpu, struct thread thread, __u32 pid,
     if (crq) {
         crq->open.is_running = true;
         pcpu->runner_key = crq->key;
-        set_checksum(crq);
+        set_version(crq);
     }
     if (slot != pcpu->turn.slot)
         next_turn(pcpu, thread.cpu, slot, crq ? crq->group : 0);
@@ -87,7 +87,7 @@ GLOBAL int end_run(__u32 cpu, __u64 successor, __u64 time)
         set_waiting(pcpu, cpu, crq, pcpu->turn.slot, 0);
         crq->generation++;
     }
-    set_checksum(crq);
+    set_version(crq);
     return 0;
 }
 
@@ -192,6 +192,22 @@ COLD bool catch_up(struct cpu_state *pcpu, __u32 cpu, const struct rq *rq,
     return true;
 }
 
+/* Makes the sequence odd, and then adds `step`. */
+INLINE void advance_sequence(struct cpu_state *pcpu, __u64 step)
+{
+    COMPILER_BARRIER();
+    if (settings.keeps_store_order)
+        WRITE_ONCE(pcpu->sequence, (pcpu->sequence | 1) + step);
+    COMPILER_BARRIER();
+}
+
+/* Must follow every begin_event() that succeeds, since the reader waits for it. */
+INLINE int end_event(struct cpu_state *pcpu)
+{
+    advance_sequence(pcpu, 1);
+    return 0;
+}
+
 /* Brings the CPU's clocks and state up to this event, until which `runner` ran. The caller of each
  * hook has called update_rq_clock(). Returns false while hooks are still being attached. */
 INLINE bool begin_event(struct cpu_state *pcpu, __u32 cpu, const struct rq *rq,
@@ -200,12 +216,15 @@ INLINE bool begin_event(struct cpu_state *pcpu, __u32 cpu, const struct rq *rq,
     __u32 posted = READ_ONCE(pcpu->posted);
     bool is_same_epoch = READ_ONCE(pcpu->published.until) == pcpu->read.until;
 
+    advance_sequence(pcpu, 0);
     if (is_same_epoch && posted == pcpu->taken && pcpu->runner == (__u64)runner) {
         set_clocks(pcpu, rq);
         return true;
     }
-    if (!catch_up(pcpu, cpu, rq, runner, posted))
+    if (!catch_up(pcpu, cpu, rq, runner, posted)) {
+        end_event(pcpu);
         return false;
+    }
     /* This is the deepest chain of calls, so it does not go through catch_up(). */
     if (posted != pcpu->taken)
         apply_pending(cpu, posted, PENDING_PER_EVENT);

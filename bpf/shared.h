@@ -35,6 +35,7 @@ struct settings {
     __u32 source;
     __u32 can_probe_read;
     __u32 queues_are_per_cpu;
+    __u32 keeps_store_order; /* other CPUs see stores in the order of the program, as on x86 */
     struct cpu_sizes sizes;
 };
 
@@ -159,7 +160,7 @@ struct cgroup_rq {
 
     struct sums sums;
     __u64 key;
-    __u32 checksum;
+    __u32 version; /* see cgroup_rq_checksum() */
     __u32 sleeps;
 
     __u16 resets;     /* how often its sums and counts have started from zero */
@@ -176,9 +177,11 @@ struct cgroup_rq {
 };
 
 /*
- * The reader copies a cgroup_rq without a lock, and BPF before 6.15 has no barrier to build a
- * seqlock with. A checksum needs no ordering: in whatever order stores become visible and loads are
- * done, a copy that mixes two versions fails it.
+ * The reader copies a cgroup_rq without a lock. Where stores keep their order, the CPU's `sequence`
+ * is a seqlock for that, and `version` only counts changes.
+ *
+ * Elsewhere a seqlock needs barriers, which BPF lacks before 6.15, and `version` is this checksum.
+ * In whatever order stores become visible, a copy that mixes two versions fails it.
  */
 SHARED __u32 cgroup_rq_checksum(const struct cgroup_rq *crq)
 {
@@ -341,7 +344,7 @@ struct cpu_state {
     __u32 switches;
     __u32 random;
     __u32 checkpoints;
-    __u8 run_flags; /* for the event of its run */
+    __u64 sequence; /* odd during an event; 0 while it is not used */
     __u64 pulled;   /* a task, or PULLED_AWAY: see corrections.h */
 
     struct turn turn;
@@ -352,7 +355,8 @@ struct cpu_state {
     __u64 lag_zero; /* when the runner's lag will be 0 */
     __u64 run_began;
     __u32 runner_pid;
-    __u32 sample_shift;
+    __u8 run_flags; /* for the event of its run */
+    __u8 sample_shift;
     __u64 next_instant;
     __u64 samples_due; /* see blame.h */
     __u32 samples;

@@ -130,7 +130,7 @@ COLD int stop_slowly(struct cpu_state *pcpu, __u32 cpu, const struct task_struct
                             pcpu->clocks.now - pcpu->turn.since);
         crq->sums.running -= throttled;
         crq->sums.throttled += throttled;
-        set_checksum(crq);
+        set_version(crq);
         log_stretch(cpu, EVENT_UNCHARGED, 0, pcpu->clocks.now - throttled, pcpu->clocks.now);
     }
     if (crq->tag != task_tag(prev))

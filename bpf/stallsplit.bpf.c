@@ -59,13 +59,15 @@ INLINE int wake(const struct task_struct *task, bool is_new)
     prefetch_cgroup_rq(crq);
     if (task == rq->curr || !begin_event(pcpu, cpu, rq, rq->curr))
         return 0;
-    if (may_be_waiting(pcpu, bucket) || !can_wake_quickly(pcpu, cpu, crq, task, tag))
-        return wake_slowly(pcpu, cpu, task, slot);
+    if (may_be_waiting(pcpu, bucket) || !can_wake_quickly(pcpu, cpu, crq, task, tag)) {
+        wake_slowly(pcpu, cpu, task, slot);
+        return end_event(pcpu);
+    }
 
     account(pcpu, cpu, crq, slot, true);
     fill_waiter(pcpu, thread, bucket, crq, slot, &NEW_WAIT(pcpu, task, 0));
-    set_checksum(crq);
-    return 0;
+    set_version(crq);
+    return end_event(pcpu);
 }
 
 SEC("tp_btf/sched_wakeup")
@@ -114,7 +116,7 @@ INLINE void stop_running(struct cpu_state *pcpu, __u32 cpu, const struct task_st
     crq->open.is_running = false;
     if (bucket)
         fill_waiter(pcpu, thread, bucket, crq, slot, &NEW_WAIT(pcpu, prev, runner_lag(pcpu)));
-    set_checksum(crq);
+    set_version(crq);
 }
 
 /* The second half, for a thread that waits in its `bucket`: its wait ends, and is counted. */
@@ -164,7 +166,7 @@ int BPF_PROG(on_switch, bool is_preempted, const struct task_struct *prev,
     slot = bucket->slot;
     crq = cgroup_rq_at(cpu, slot);
     if (!crq)
-        return 0;
+        return end_event(pcpu);
     prefetch_cgroup_rq(crq);
 
     if (pcpu->turn.slot != SLOT_IDLE)
@@ -178,10 +180,11 @@ int BPF_PROG(on_switch, bool is_preempted, const struct task_struct *prev,
     } else if (slot == bucket->slot && waits_in_bucket(pcpu, bucket, crq, next)) {
         stop_waiting(pcpu, cpu, next, bucket, crq, slot);
     } else {
-        return run_slowly(pcpu, cpu, next);
+        run_slowly(pcpu, cpu, next);
+        return end_event(pcpu);
     }
     set_runner(pcpu, thread, next->pid, crq, slot);
-    return 0;
+    return end_event(pcpu);
 }
 
 /*
@@ -209,10 +212,9 @@ int BPF_PROG(on_migrate, const struct task_struct *task, int destination)
     slot = quick_waiting_slot(pcpu, thread, task);
     if (!slot)
         slot = find_leaver(pcpu, thread, task);
-    if (!slot && task_state((__u64)task, true) != TASK_RUNNING)
-        return 0;
-    post_arrival(pcpu, leave_cpu(pcpu, thread, task, slot), destination, task);
-    return 0;
+    if (slot || task_state((__u64)task, true) == TASK_RUNNING)
+        post_arrival(pcpu, leave_cpu(pcpu, thread, task, slot), destination, task);
+    return end_event(pcpu);
 }
 
 /*
@@ -226,11 +228,13 @@ int BPF_PROG(on_runtime, const struct task_struct *task)
     __u32 cpu = rq->cpu;
     struct cpu_state *pcpu = cpu_at(cpu);
     __u64 key = task_key((__u64)task, true);
-    const struct cgroup_rq *crq =
-        pcpu && begin_event(pcpu, cpu, rq, rq->curr) ? cgroup_rq_at(cpu, pcpu->turn.slot) : NULL;
+    const struct cgroup_rq *crq;
 
-    if (!crq || pcpu->runner != (__u64)task || pcpu->turn.slot < SLOT_FIRST)
+    if (!pcpu || !begin_event(pcpu, cpu, rq, rq->curr))
         return 0;
+    crq = cgroup_rq_at(cpu, pcpu->turn.slot);
+    if (!crq || pcpu->runner != (__u64)task || pcpu->turn.slot < SLOT_FIRST)
+        return end_event(pcpu);
     if (crq->key != key || pcpu->clocks.now - pcpu->runner_since > MAX_NAMELESS_RUN) {
         log_run(pcpu, cpu, (__u64)task, true);
         pcpu->runner_since = pcpu->clocks.now;
@@ -239,5 +243,5 @@ int BPF_PROG(on_runtime, const struct task_struct *task)
         end_run(cpu, READ_ONCE(pcpu->runner), 0);
         begin_run(READ_ONCE(pcpu->runner), cpu, task->pid, key);
     }
-    return 0;
+    return end_event(pcpu);
 }

@@ -92,7 +92,7 @@ GLOBAL int add_waiter(__u64 task, __u32 cpu, __u32 bucket, __u32 slot)
         count_loss(cpu, LOSS_THREADS_FULL);
         pcpu->dropped[crq->open.throttling ? 1 : 0]++;
     }
-    set_checksum(crq);
+    set_version(crq);
     return 0;
 }
 
@@ -126,7 +126,7 @@ GLOBAL int remove_waiter(__u64 task, __u32 cpu, __u32 number)
     waiter->task = 0;
     if (crq) {
         pcpu->scratch.wait = empty_waiter(pcpu, cpu, waiter, crq);
-        set_checksum(crq);
+        set_version(crq);
     }
     if (waiter != bucket && bpf_map_delete_elem(&spill, &thread) == 0) {
         bucket->spilled--;

@@ -62,6 +62,9 @@ void agent_attach(const struct sizes *sizes)
         .source = profile->source,
         .can_probe_read = !profile->is_locked_down,
         .queues_are_per_cpu = kernel_since(7, 2),
+#ifdef __x86_64__
+        .keeps_store_order = !profile->is_arm64,
+#endif
         .sizes = sizes->each,
     };
 

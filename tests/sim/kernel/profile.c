@@ -7,7 +7,7 @@
 
 const struct profile profiles[PROFILE_COUNT] = {
     [LINUX_7_3] = {"7.3", VERSION(7, 3), THROTTLE_SELF},
-    [LINUX_6_12] = {"6.12", VERSION(6, 12), THROTTLE_SELF},
+    [LINUX_6_12] = {"6.12", VERSION(6, 12), THROTTLE_SELF, .is_arm64 = true},
     [LINUX_6_1_FENTRY] = {"6.1 with fentry", VERSION(6, 1), THROTTLE_HOOKS},
     [LINUX_6_1_KPROBES] = {"6.1 with kprobes", VERSION(6, 1), THROTTLE_HOOKS, .has_kprobes = true},
     [LINUX_6_1_LOCKDOWN] = {"6.1 under lockdown", VERSION(6, 1), THROTTLE_HOOKS,

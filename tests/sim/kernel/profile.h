@@ -21,6 +21,7 @@ struct profile {
     enum throttle_source source;
     bool has_kprobes;
     bool is_locked_down;
+    bool is_arm64; /* so the hooks write checksums, even on an x86 host */
 };
 
 #define VERSION(major, minor) ((major)*100 + (minor))

@@ -160,29 +160,47 @@ TEST(races_with_moves)
     for_each_kernel(1, race);
 }
 
-static bool has_slept;
+static struct cgroup_rq *torn;
 
-static void note_sleep(uint64_t ns)
+/* A hook has stopped between two stores, as when a hypervisor takes its CPU. */
+static void stop_within_hook(void)
 {
-    has_slept = true;
+    torn = &agent.maps.cgroup_rqs[agent.maps.cpus->turn.slot];
+    torn->sums.running += 1000 * SECOND;
+    agent.maps.cpus->sequence += agent.maps.cpus->sequence != 0;
+}
+
+static void finish_hook(uint64_t ns)
+{
+    (void)ns;
+    EXPECT(torn, "the reader waits for a hook that has ended");
+    torn->sums.running -= 1000 * SECOND;
+    agent.maps.cpus->sequence += agent.maps.cpus->sequence != 0;
+    torn = NULL;
+}
+
+static void let_time_pass(uint64_t ns)
+{
     model.now += ns;
 }
 
-/* A hook has stopped between two stores, as when a hypervisor takes its CPU. */
 static void tear_sums(enum profile_name kernel, uint64_t seed)
 {
-    struct cgroup_rq *crq;
-
     chaos_boot(kernel, seed, 1, (struct chaos_options){.threads = 8, .longest_step = MILLISECOND});
     agent_start(NULL);
     while (!agent.maps.cpus->turn.slot)
         chaos_run(100);
-    crq = &agent.maps.cgroup_rqs[agent.maps.cpus->turn.slot];
-    syscalls.sleep = note_sleep;
-    crq->sums.running += 1000 * SECOND;
+    stop_within_hook();
+    syscalls.sleep = finish_hook;
     agent_read();
-    EXPECT(has_slept, "the reader did not wait for the hook");
-    crq->sums.running -= 1000 * SECOND;
+    EXPECT(!torn, "the reader did not wait for the hook");
+    check_states();
+
+    /* This hook outlasts the reader's timeout. */
+    stop_within_hook();
+    syscalls.sleep = let_time_pass;
+    agent_read();
+    finish_hook(0);
     chaos_run(100);
     agent_read();
     check_states();
@@ -190,5 +208,44 @@ static void tear_sums(enum profile_name kernel, uint64_t seed)
 
 TEST(a_reading_within_a_hook_waits_and_loses_nothing)
 {
-    for_each_seed(LINUX_7_3, 2, tear_sums);
+    for_each_kernel(1, tear_sums);
+}
+
+static struct {
+    uint64_t sequence;
+    uint32_t checksums;
+} last_seen;
+
+/* What the reader would accept must be the same whenever the sequence is. */
+static void check_sequence(void)
+{
+    const struct cpu_state *state = agent.maps.cpus;
+    uint32_t checksums = 0;
+
+    if (state->sequence == 0 || state->sequence % 2)
+        return;
+    for (unsigned slot = SLOT_OTHER; slot < SLOT_FIRST + state->slots; slot++)
+        checksums += cgroup_rq_checksum(&agent.maps.cgroup_rqs[slot]);
+    EXPECT(state->sequence != last_seen.sequence || checksums == last_seen.checksums,
+           "a cgroup_rq changed outside an event");
+    last_seen.sequence = state->sequence;
+    last_seen.checksums = checksums;
+}
+
+static void watch_sequence(enum profile_name kernel, uint64_t seed)
+{
+    chaos_boot(kernel, seed, 2, (struct chaos_options){CHAOS_EXACT, 3, THREADS, MILLISECOND});
+    agent_start(NULL);
+    last_seen.sequence = 0;
+    hooks.pause = check_sequence;
+    for (unsigned step = 0; step < 2000; step++) {
+        chaos_run(1);
+        EXPECT(agent.maps.cpus->sequence % 2 == 0, "an event did not end");
+    }
+    hooks.pause = NULL;
+}
+
+TEST(hooks_change_sums_only_while_the_sequence_is_odd)
+{
+    for_each_kernel(1, watch_sequence);
 }

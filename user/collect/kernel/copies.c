@@ -15,13 +15,20 @@
 
 #define PREFETCH_DISTANCE 8
 
-bool copy_whole(struct cgroup_rq *whole, const struct cgroup_rq *crq, uint64_t deadline)
+bool copy_whole(struct cgroup_rq *whole, const struct maps *maps, unsigned cpu, unsigned slot,
+                uint64_t deadline)
 {
+    const struct cpu_state *state = &maps->cpus[cpu];
+
     for (unsigned tries = 0;; tries++) {
+        uint64_t sequence = __atomic_load_n(&state->sequence, __ATOMIC_RELAXED);
+
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
-        *whole = *crq;
-        __atomic_signal_fence(__ATOMIC_SEQ_CST);
-        if (whole->checksum == cgroup_rq_checksum(whole))
+        *whole = maps->cgroup_rqs[(size_t)cpu * maps->sizes.each.cgroups + slot];
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (sequence ? sequence % 2 == 0 &&
+                           sequence == __atomic_load_n(&state->sequence, __ATOMIC_RELAXED)
+                     : whole->version == cgroup_rq_checksum(whole))
             return true;
         if (!wait_for_cpu(tries, deadline))
             return false;
@@ -53,7 +60,7 @@ static struct sums_copy *copy_for(struct copies *copies, unsigned slot, const st
     return copy;
 }
 
-/* The checksum does not cover these. They only grow, so one that is behind catches up. */
+/* The checksum leaves these out. They only grow, so one that is behind catches up. */
 static void add_waits(struct sums_copy *copy, const struct cgroup_rq *crq)
 {
     struct wait_histogram *before = &copy->contention_waits;
@@ -107,10 +114,11 @@ prefetch_ahead(const struct copies *copies, const struct cgroup_rq *crqs, unsign
         prefetch(near->stats, offsetof(struct cgroup_stats, throttled_waits.counts));
 }
 
-bool copies_update(struct copies *copies, const struct cpu_state *state, struct cgroup_rq *crqs,
-                   struct stats_table *table, uint64_t deadline, copy_handler *handle,
-                   void *context)
+bool copies_update(struct copies *copies, const struct maps *maps, unsigned cpu,
+                   const struct cpu_state *state, struct stats_table *table, uint64_t deadline,
+                   copy_handler *handle, void *context)
 {
+    struct cgroup_rq *crqs = &maps->cgroup_rqs[(size_t)cpu * maps->sizes.each.cgroups];
     bool has_all = true;
 
     make_room(copies, SLOT_FIRST + state->slots);
@@ -121,12 +129,12 @@ bool copies_update(struct copies *copies, const struct cpu_state *state, struct 
         struct sums growth;
 
         prefetch_ahead(copies, crqs, slot);
-        if (copy ? !copy->has_threads && copy->checksum == crqs[slot].checksum : is_old) {
+        if (copy ? !copy->has_threads && copy->version == crqs[slot].version : is_old) {
             if (copy && is_old)
                 drop(copies, slot);
             continue;
         }
-        if (!copy_whole(&crq, &crqs[slot], deadline) || !crq.key) {
+        if (!copy_whole(&crq, maps, cpu, slot, deadline) || !crq.key) {
             has_all = false;
             continue;
         }
@@ -137,10 +145,10 @@ bool copies_update(struct copies *copies, const struct cpu_state *state, struct 
         growth = crq.sums;
         sums_merge(&growth, &copy->sums, -1);
         add_waits(copy, &crq);
-        handle(context, slot, copy->stats, &crq, &growth, crq.checksum != copy->checksum);
+        handle(context, slot, copy->stats, &crq, &growth, crq.version != copy->version);
         copy->sums = crq.sums;
         copy->until = crq.open.since;
-        copy->checksum = crq.checksum;
+        copy->version = crq.version;
         copy->has_threads = crq.open.waiting || crq.open.is_running;
     }
     return has_all;

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "collect/kernel/cgroup_stats.h"
+#include "collect/kernel/reader.h"
 
 /* What the last reading found in one cgroup_rq. Binning needs only the first 48 bytes. */
 struct sums_copy {
     struct cgroup_stats *stats;
     uint64_t binned; /* the part of `sums.running` that is in bins, and any open run's */
     uint64_t until;  /* the time up to which the sums count */
-    uint32_t checksum;
+    uint32_t version;
     uint32_t sleeps;
     uint16_t resets;
     bool has_threads;
@@ -30,12 +31,13 @@ typedef void copy_handler(void *context, unsigned slot, struct cgroup_stats *sta
                           const struct cgroup_rq *crq, const struct sums *growth, bool has_changed);
 
 /*
- * Also adds finished waits to the cgroups' stats. Returns false if a hook kept one from being
- * copied until `deadline`. Its time is not lost: the next reading has it.
+ * `state` is the reading's copy of the CPU's. Also adds finished waits to the cgroups' stats.
+ * Returns false if a hook kept one from being copied until `deadline`. Its time is not lost: the
+ * next reading has it.
  */
-bool copies_update(struct copies *copies, const struct cpu_state *state, struct cgroup_rq *crqs,
-                   struct stats_table *table, uint64_t deadline, copy_handler *handle,
-                   void *context);
+bool copies_update(struct copies *copies, const struct maps *maps, unsigned cpu,
+                   const struct cpu_state *state, struct stats_table *table, uint64_t deadline,
+                   copy_handler *handle, void *context);
 void copies_free(struct copies *copies);
 
 /* NULL for the idle slot, and for any other without a copy. */
@@ -51,4 +53,5 @@ static inline struct cgroup_stats *copies_stats(const struct copies *copies, uns
 
 /* A hook takes under a microsecond, unless a hypervisor has stopped its CPU: so this can fail. */
 #define HOOK_TIMEOUT (50 * MILLISECOND)
-bool copy_whole(struct cgroup_rq *whole, const struct cgroup_rq *crq, uint64_t deadline);
+bool copy_whole(struct cgroup_rq *whole, const struct maps *maps, unsigned cpu, unsigned slot,
+                uint64_t deadline);

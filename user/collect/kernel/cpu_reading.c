@@ -1,5 +1,5 @@
 /*
- * Only the states need a consistent view, and they have the checksum. Samples and turns are read
+ * Only the states need a consistent view, and copy_whole() gives it. Samples and turns are read
  * without any ordering: one that is torn, missed or taken twice shifts a millisecond or so of blame
  * or pressure, which are estimates, and every slot in them is checked before use.
  */
@@ -312,9 +312,8 @@ void cpu_read(const struct reading *reading, unsigned cpu, struct cpu_reader *re
     work.samples = reallocate(NULL, SLOT_FIRST + work.state.slots, sizeof(*work.samples));
     reader->waiting = 0;
     add_corrections(&work, corrections, count);
-    has_all = copies_update(&reader->copies, &work.state,
-                            &maps->cgroup_rqs[(size_t)cpu * maps->sizes.each.cgroups],
-                            reading->table, reading->deadline, add_cgroup_rq, &work);
+    has_all = copies_update(&reader->copies, maps, cpu, &work.state, reading->table,
+                            reading->deadline, add_cgroup_rq, &work);
     add_samples(&work);
     add_bins(&work);
     if (has_all)

@@ -113,6 +113,9 @@ static int configure(const struct any_clock *bpf, const struct source_option *op
         .source = option->source,
         .can_probe_read = attempt->can_probe_read,
         .queues_are_per_cpu = queues_are_per_cpu(attempt->btf),
+#ifdef __x86_64__
+        .keeps_store_order = true,
+#endif
         .sizes = attempt->sizes->each,
     };
     bpf_program__set_autoload(bpf->progs.fentry_throttle, option->hooks == HOOKS_FENTRY);

@@ -41,7 +41,7 @@ static void prepare_cpu(const struct maps *maps, unsigned cpu)
     for (unsigned slot = SLOT_OTHER; slot < SLOT_FIRST; slot++) {
         crqs[slot].key = KEY_OTHER;
         crqs[slot].open.throttling = slot == SLOT_OTHER_THROTTLED;
-        crqs[slot].checksum = cgroup_rq_checksum(&crqs[slot]);
+        crqs[slot].version = cgroup_rq_checksum(&crqs[slot]);
     }
     state->clocks.idle = stopwatch_set(0, 0, true);
     state->turn = (struct turn){.contended_since = NEVER, .earliest.since = {NEVER, NEVER}};

@@ -185,7 +185,8 @@ static void find_throttling(struct unfinished *unfinished)
         const struct cgroup_rq *crq = cgroup_rq_of(unfinished, slot);
         struct cgroup_rq copy;
 
-        if (crq->open.waiting && copy_whole(&copy, crq, deadline))
+        if (crq->open.waiting &&
+            copy_whole(&copy, unfinished->maps, unfinished->cpu, slot, deadline))
             split_open(unfinished, copy.key, (struct request){.interval = copy.open});
     }
 }
