@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "collect/kernel/copies.h"
 #include "tests/sim/agent.h"
 #include "tests/sim/chaos.h"
 #include "tests/sim/checks.h"
@@ -199,7 +200,9 @@ static void tear_sums(enum profile_name kernel, uint64_t seed)
     /* This hook outlasts the reader's timeout. */
     stop_within_hook();
     syscalls.sleep = let_time_pass;
+    end = model.now + HOOK_TIMEOUT + 200 * MICROSECOND;
     agent_read();
+    EXPECT(model.now <= end, "the reader waited %lu ns too long", model.now - end);
     finish_hook(0);
     chaos_run(100);
     agent_read();

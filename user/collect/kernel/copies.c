@@ -134,7 +134,10 @@ bool copies_update(struct copies *copies, const struct maps *maps, unsigned cpu,
                 drop(copies, slot);
             continue;
         }
-        if (!copy_whole(&crq, maps, cpu, slot, deadline) || !crq.key) {
+        /* A CPU that is stopped within a hook would hold up each of its other slots too. */
+        if (!copy_whole(&crq, maps, cpu, slot, deadline))
+            return false;
+        if (!crq.key) {
             has_all = false;
             continue;
         }

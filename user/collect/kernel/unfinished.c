@@ -185,9 +185,11 @@ static void find_throttling(struct unfinished *unfinished)
         const struct cgroup_rq *crq = cgroup_rq_of(unfinished, slot);
         struct cgroup_rq copy;
 
-        if (crq->open.waiting &&
-            copy_whole(&copy, unfinished->maps, unfinished->cpu, slot, deadline))
-            split_open(unfinished, copy.key, (struct request){.interval = copy.open});
+        if (!crq->open.waiting)
+            continue;
+        if (!copy_whole(&copy, unfinished->maps, unfinished->cpu, slot, deadline))
+            return;
+        split_open(unfinished, copy.key, (struct request){.interval = copy.open});
     }
 }
 
