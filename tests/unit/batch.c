@@ -75,6 +75,9 @@ TEST(work_that_sleeps_often_is_batch_work_if_it_has_always_filled_the_pool)
         /* A busy service, and one that has been a victim for as long as the agent has seen it. */
         {{.running = 1.2, .others = 0.3, .runnable = 1.5}, false},
         {{.running = 0.2, .others = 1.8, .runnable = 2, .delayed_work = 0.2}, false},
+        /* Starved servers whose requests are shared among workers, so that few bursts are late. */
+        {{.running = 0.2, .others = 2.3, .runnable = 2.5, .delayed_work = 0.08}, false},
+        {{.running = 0.1, .others = 7.9, .runnable = 8}, false},
     };
     struct workload workload = steady(&cases[0].usage);
 

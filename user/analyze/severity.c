@@ -4,7 +4,6 @@
 
 #include "analyze/verdict.h"
 
-#define STARVED_RATIO 4
 #define NOTICEABLE_MEAN_WAIT 0.01
 #define NOTICEABLE_WAIT 0.016
 

@@ -8,6 +8,8 @@
 /* CPU-bound work has this many runnable threads on average, and this long between sleeps. */
 #define CPU_BOUND_FROM 0.9
 #define CPU_BOUND_BURST 0.04
+/* Starved work waits behind others this many times as long as one of its threads has the CPU. */
+#define STARVED_RATIO 4
 
 enum severity {
     SEVERITY_UNKNOWN, /* the node cannot split waiting, or its agent is an older one */

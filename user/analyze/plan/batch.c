@@ -23,18 +23,22 @@ static bool seldom_sleeps(const struct workload *workload, const struct usage *u
     return to_seconds(workload->times.running) >= CPU_BOUND_BURST * sleeps || spins_at_quota(usage);
 }
 
+/* The time in which one of its threads had the CPU, however many others then waited. */
+static uint64_t time_served(const struct workload *workload)
+{
+    return workload->times.running + workload->times.contention[SOURCE_SELF];
+}
+
 /* Work that has mostly waited behind others has had no chance to let up. */
 static bool never_let_up(const struct workload *workload, const struct startup *startup)
 {
-    const struct times *times = &workload->times;
-
-    return startup->flat_out > 0 &&
-           times->running + times->contention[SOURCE_SELF] > times_behind_others(times);
+    return startup->flat_out > 0 && time_served(workload) > times_behind_others(&workload->times);
 }
 
 /*
  * Where the agent has not seen its start, work that never lets up could be a busy service. It is
- * not, if it wants all the CPUs and leaves none idle, and has never got by with less.
+ * not, if it wants all the CPUs and leaves none idle, and has never got by with less. The workers
+ * of a starved server want all the CPUs too, but only because they get so little.
  */
 static bool always_fills_pool(const struct workload *workload, const struct usage *usage,
                               const struct pool_rates *pool)
@@ -44,6 +48,7 @@ static bool always_fills_pool(const struct workload *workload, const struct usag
     return pool->busy >= CPU_BOUND_FROM && usage->runnable >= CPU_BOUND_FROM * pool->cpus &&
            workload->curve.busy != COUNTER_ABSENT && lifetime > 0 && !has_pauses(NULL, workload) &&
            to_seconds(times_runnable(&workload->times)) >= pool->cpus * lifetime &&
+           times_behind_others(&workload->times) < STARVED_RATIO * time_served(workload) &&
            to_seconds(workload->times.running) >= usage->running * lifetime;
 }
 
