@@ -551,6 +551,21 @@ TEST(incident_that_began_without_pods_is_announced_once_more_and_lists_them_firs
                             &(struct error){0});
 }
 
+static struct wait_cause a_culprit_first_in_its_own_way(unsigned pod, unsigned second)
+{
+    return second >= (pod == 0 ? 2 : 10) ? BEHIND(0) : HEALTHY;
+}
+
+TEST(incident_that_began_with_its_culprit_alone_is_announced_once_more)
+{
+    AUTO(rig_free) struct rig rig = rig_new(4, a_culprit_first_in_its_own_way, false);
+
+    run(&rig, 30);
+    CHECK_TEXT(announced.data, "shop/p0 stalled behind its own threads\n"
+                               "3 pods stalled behind shop/p0\n");
+    check_listed(&rig, (struct incident_query){0}, "3 pods stalled behind shop/p0\n");
+}
+
 static struct wait_cause a_new_culprit_every_ten_seconds(unsigned pod, unsigned second)
 {
     return pod == MAX_BLAMES && second % 10 == 2 ? BEHIND(second / 10 % MAX_BLAMES) : HEALTHY;

@@ -112,7 +112,7 @@ static bool has_settled(const struct tracker *tracker, const struct incident_gro
 /*
  * The cause_id under which the log has told of this incident, or 0. A record can begin as throttled
  * and turn out not to be. A line about a cgroup outside pods, which may wait for hours, says
- * nothing of pods that join it.
+ * nothing of pods that join it. Nor does one about a culprit that was in its own way.
  */
 static uint64_t announced_cause(const struct tracker *tracker, const struct incident_group *group)
 {
@@ -123,6 +123,8 @@ static uint64_t announced_cause(const struct tracker *tracker, const struct inci
         const struct victim *victim = find_victim(tracker, record->group);
 
         if (record->id && (record->name.pod[0] || group->pod_count == 0) &&
+            (victim->kind != INCIDENT_OWN_THREADS ||
+             !incident_group_blames(group, &record->name)) &&
             kind_is_throttling(victim->kind) == kind_is_throttling(group->kind))
             return victim->cause_id;
         has_new_record |= !record->id;
