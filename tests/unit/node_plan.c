@@ -310,6 +310,7 @@ TEST(plan_with_every_caveat_fits_a_screen)
         DIAGNOSIS diagnosis = explain(&stall, subject);
 
         CHECK_CONTAINS(words_of(&diagnosis), "node is too small");
+        CHECK_CONTAINS(words_of(&diagnosis), "If it can wait, lower its request");
     }
 }
 
@@ -370,6 +371,7 @@ TEST(plan_says_when_the_requests_do_not_fit)
     CHECK(planned_requests(&diagnosis.advice) <= 0.7);
     CHECK_CONTAINS(words_of(&diagnosis), "not be enough: the node is too small by at least 0.7");
     CHECK_CONTAINS(words_of(&diagnosis), "train, which uses 1.7, to another node");
+    CHECK(!strstr(words_of(&diagnosis), "lower its request"));
 }
 
 /* The means add up to 2.5 cores, and the largest service's peak is 0.7 above its mean. */

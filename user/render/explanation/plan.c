@@ -105,6 +105,10 @@ void say_shortfall(struct prose *prose, const struct advice *advice)
         say_name(prose, plan->move->row->group->sum.name);
     say(prose, ", which %s %.2g, %sto another node.", plan->move->is_victim ? "needs" : "uses",
         freed, freed < plan->shortfall ? "and more work " : "");
+    /* A job that pauses looks like a service, so only its owner knows whether it may yield. */
+    if (plan->move == plan->culprit && plan->move->blame > MAJOR_BLAME &&
+        plan->move->row->qos == QOS_BURSTABLE && !plan->move->row->is_batch)
+        say(prose, " If it can wait, lower its request instead.");
 }
 
 void say_batch_caveat(struct prose *prose, const struct advice *advice)
