@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "collect/kernel/copies.h"
 #include "tests/sim/agent.h"
 #include "tests/sim/chaos.h"
 #include "tests/sim/checks.h"

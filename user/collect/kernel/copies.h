@@ -51,7 +51,6 @@ static inline struct cgroup_stats *copies_stats(const struct copies *copies, uns
     return copies_at(copies, slot) ? copies_at(copies, slot)->stats : NULL;
 }
 
-/* A hook takes under a microsecond, unless a hypervisor has stopped its CPU: so this can fail. */
-#define HOOK_TIMEOUT (50 * MILLISECOND)
+/* False if a hook kept it from being copied until `deadline`. */
 bool copy_whole(struct cgroup_rq *whole, const struct maps *maps, unsigned cpu, unsigned slot,
                 uint64_t deadline);

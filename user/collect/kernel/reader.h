@@ -7,6 +7,9 @@
 #include "collect/kernel/kernel.h"
 #include "collect/kernel/sizes.h"
 
+/* A hook takes under a microsecond, unless a hypervisor has stopped its CPU. */
+#define HOOK_TIMEOUT (50 * MILLISECOND)
+
 /* The reader's way to the programs: their arrays as mapped, and descriptors. */
 struct maps {
     struct sizes sizes;
