@@ -370,6 +370,7 @@ TEST(plan_says_when_the_requests_do_not_fit)
     CHECK_TEXT(diagnosis.advice.plan.move->row->name->pod, LONG_NAME "train");
     CHECK(planned_requests(&diagnosis.advice) <= 0.7);
     CHECK_CONTAINS(words_of(&diagnosis), "not be enough: the node is too small by at least 0.7");
+    CHECK_CONTAINS(words_of(&diagnosis), "cores of requests. Move");
     CHECK_CONTAINS(words_of(&diagnosis), "train, which uses 1.7, to another node");
     CHECK(!strstr(words_of(&diagnosis), "lower its request"));
 }

@@ -101,8 +101,9 @@ static void choose_changes(struct node_plan *plan, struct draft *draft)
     }
     plan->shortfall = round_cores(fmax(lacking, unrequestable));
     plan->shortfall_bound = bound_of_demand(contenders);
+    plan->is_short_of_requests = unrequestable > lacking;
     if (plan->shortfall > 0)
-        plan->move = largest_user(contenders, unrequestable > lacking);
+        plan->move = largest_user(contenders, plan->is_short_of_requests);
     plan->change_count = draft->change_count;
     plan->changes = TAKE(draft->changes);
 }

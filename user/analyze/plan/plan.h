@@ -28,6 +28,7 @@ struct node_plan {
     /* The cores by which the pool is too small, or 0, and what to move to another node then. */
     double shortfall;
     enum bound shortfall_bound;
+    bool is_short_of_requests; /* rather than of CPU time */
     const struct contender *move;
 
     /* For a subject that is a victim: what it could change alone, where `to` is 0 for nothing. */

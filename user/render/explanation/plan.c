@@ -98,7 +98,8 @@ void say_shortfall(struct prose *prose, const struct advice *advice)
         advice->fix_count > 0 ? "That may not be enough: the" : "The",
         plan->shortfall_bound == BOUND_LOWER ? "at least" : "about");
     say_cores(prose, plan->shortfall);
-    say(prose, ". %s ", advice->fix_count > 0 ? "Move" : "Fix: move");
+    say(prose, "%s. %s ", plan->is_short_of_requests ? " of requests" : "",
+        advice->fix_count > 0 ? "Move" : "Fix: move");
     if (plan->move == plan->subject)
         say(prose, "this %s", plan->move->row->kind == KIND_POD ? "pod" : "workload");
     else
