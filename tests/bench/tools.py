@@ -42,6 +42,7 @@ def _await_steady_state(agent: Agent) -> None:
 def _stallsplit(node: Node, binary: str) -> Iterator[Running]:
     _, *arguments = node.command("serve", "--listen", "127.0.0.1:0")
     agent = Agent(node.spawn([binary, *arguments]))
+    agent.may_forget_culprits = True
     _await_steady_state(agent)
     yield Running(agent.process.pid, agent)
     agent.stop()

@@ -42,6 +42,8 @@ class Agent:
             r"listening on http://127\.0\.0\.1:(\d+)\D", process.stderr))[1])
         self.url = f"http://127.0.0.1:{self.port}"
         self._last_page: Page | None = None
+        # Among hundreds of culprits a victim forgets some, whose series then start again.
+        self.may_forget_culprits = False
         # The shortest time that a Reading of this agent has taken.
         self.fastest_reading: float | None = None
         wait_for("the agent to be ready", lambda: self.get("/readyz").status == 200, seconds=30)
@@ -59,7 +61,8 @@ class Agent:
     def parse(self, body: bytes) -> Page:
         page = Page(body)
         if self._last_page:
-            page.check_follows(self._last_page)
+            page.check_follows(self._last_page,
+                               "blame_seconds_total" if self.may_forget_culprits else None)
         self._last_page = page
         return page
 

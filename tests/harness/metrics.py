@@ -53,10 +53,10 @@ class Page:
             raise Failure(f"{name} has no TYPE line")
         return kind
 
-    def check_follows(self, earlier: Page) -> None:
-        """No counter may fall."""
+    def check_follows(self, earlier: Page, restarting: str | None = None) -> None:
+        """No counter may fall, but for one whose name ends in `restarting`."""
         for name, family in self.samples.items():
-            if self._kind(name) == "gauge":
+            if self._kind(name) == "gauge" or restarting and name.endswith(restarting):
                 continue
             for labels, value in family.items():
                 before = earlier.samples.get(name, {}).get(labels, 0.0)

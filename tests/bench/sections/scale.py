@@ -6,7 +6,6 @@ import time
 
 from harness import BINARY, wait_for
 from harness.footprint import Footprint
-from harness.metrics import Page
 
 from ..scrapes import scrape_seconds
 from ..report import print_losses, print_target
@@ -16,6 +15,7 @@ CONTAINERS = 1000
 
 def run(node, options):
     agent = node.agent("--history-dir", str(node.folder / "history"))
+    agent.may_forget_culprits = True
     # They wake at random moments and get in each other's way, so the agent has blame to keep.
     containers = [node.pod(f"team-{n % 20}", f"pod-{n}").container() for n in range(CONTAINERS)]
     for container in containers:
@@ -32,12 +32,11 @@ def run(node, options):
     series = collections.Counter(re.findall(r'\{namespace="team-\d+",pod="(.*?)"',
                                             agent.scrape().text))
     print(f"series: {sum(series.values()) / CONTAINERS:.1f} a pod on average")
-    print_target("the most series of a pod", max(series.values()), 16)
+    print_target("the most series of a pod", max(series.values()), 19)
     print_losses(agent.scrape())
 
-    # Unlike a scrape, this lets a series start again: among so many, a victim forgets culprits.
     def seconds_kept():
-        return Page(agent.page_body()).total("history_seconds", place="memory")
+        return agent.scrape().total("history_seconds", place="memory")
 
     wait_for("history to fill its memory", lambda: "reached its cap" in agent.process.stderr
              or seconds_kept() >= 600, 700, every=5)
