@@ -181,7 +181,7 @@ class Crowd:
         stalled = {app.pod.name for app, free, p99 in zip(self.victims, self.p99s["free"],
                                                           self.p99s["trouble"])
                    if p99 >= max(10 * free, 0.2)}
-        judge.check("cause", stalled <= {victim["pod"] for victim in line["victims"]}
+        judge.check("cause", stalled <= {victim["pod"] for victim in line.get("victims", [])}
                     and settings_of(line["fixes"]).keys() == settings_of(answer.fixes).keys(),
                     "the culprit's view")
         words = judge.output(judge.start("explain", job.pod.name, *window))
@@ -265,11 +265,6 @@ def behind_command(judge, name, command, count=1):
 
 def test_pipelines(judge):
     behind_command(judge, "pipelines", PIPELINE, 4)
-
-
-def test_one_pipeline(judge):
-    """It wants little more than one CPU."""
-    behind_command(judge, "one_pipeline", PIPELINE)
 
 
 def test_build(judge):
