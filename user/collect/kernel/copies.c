@@ -24,7 +24,7 @@ bool copy_whole(struct cgroup_rq *whole, const struct maps *maps, unsigned cpu, 
         uint64_t sequence = __atomic_load_n(&state->sequence, __ATOMIC_RELAXED);
 
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
-        *whole = maps->cgroup_rqs[(size_t)cpu * maps->sizes.each.cgroups + slot];
+        *whole = *cgroup_rq_of(maps, cpu, slot);
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
         if (sequence ? sequence % 2 == 0 &&
                            sequence == __atomic_load_n(&state->sequence, __ATOMIC_RELAXED)
@@ -118,7 +118,7 @@ bool copies_update(struct copies *copies, const struct maps *maps, unsigned cpu,
                    const struct cpu_state *state, struct stats_table *table, uint64_t deadline,
                    copy_handler *handle, void *context)
 {
-    struct cgroup_rq *crqs = &maps->cgroup_rqs[(size_t)cpu * maps->sizes.each.cgroups];
+    struct cgroup_rq *crqs = cgroup_rq_of(maps, cpu, 0);
     bool has_all = true;
 
     make_room(copies, SLOT_FIRST + state->slots);

@@ -35,7 +35,7 @@ struct kernel_reader {
 
 static void prepare_cpu(const struct maps *maps, unsigned cpu)
 {
-    struct cgroup_rq *crqs = &maps->cgroup_rqs[(size_t)cpu * maps->sizes.each.cgroups];
+    struct cgroup_rq *crqs = cgroup_rq_of(maps, cpu, 0);
     struct cpu_state *state = &maps->cpus[cpu];
 
     for (unsigned slot = SLOT_OTHER; slot < SLOT_FIRST; slot++) {
@@ -147,10 +147,8 @@ static const struct {
 
 static void add_count(struct kernel_reader *reader, unsigned cpu, uint64_t word)
 {
-    const struct maps *maps = &reader->maps;
-    unsigned slot = (uint16_t)word % maps->sizes.each.cgroups;
     unsigned item = word % (UINT64_C(1) << COUNT_SHIFT) >> COUNT_ITEM_SHIFT;
-    uint64_t id = maps->cgroup_rqs[(size_t)cpu * maps->sizes.each.cgroups + slot].key >> KEY_SHIFT;
+    uint64_t id = cgroup_rq_of(&reader->maps, cpu, (uint16_t)word)->key >> KEY_SHIFT;
     struct cgroup_stats *stats = stats_of(&reader->table, id);
 
     if (item < ITEM_THROTTLED_WAITS + HISTOGRAM_BUCKETS)

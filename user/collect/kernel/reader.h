@@ -35,6 +35,14 @@ struct maps {
     bool sees_all_threads; /* false if only those of its own PID namespace */
 };
 
+/* A slot that was read without a lock may be torn, so it is kept within the CPU's array. */
+static inline struct cgroup_rq *cgroup_rq_of(const struct maps *maps, unsigned cpu, unsigned slot)
+{
+    unsigned size = maps->sizes.each.cgroups;
+
+    return &maps->cgroup_rqs[(size_t)cpu * size + (slot < size ? slot : SLOT_IDLE)];
+}
+
 struct reader_usage {
     uint64_t cgroup_rqs;
     uint64_t waiters;

@@ -116,16 +116,9 @@ static struct event *add_open_event(struct unfinished *unfinished, uint64_t task
     return &open->event;
 }
 
-static struct cgroup_rq *cgroup_rq_of(const struct unfinished *unfinished, unsigned slot)
-{
-    unsigned size = unfinished->maps->sizes.each.cgroups;
-
-    return &unfinished->maps->cgroup_rqs[(size_t)unfinished->cpu * size + slot % size];
-}
-
 static void add_waiter(struct unfinished *unfinished, struct waiter waiter)
 {
-    const struct cgroup_rq *crq = cgroup_rq_of(unfinished, waiter.slot);
+    const struct cgroup_rq *crq = cgroup_rq_of(unfinished->maps, unfinished->cpu, waiter.slot);
 
     if (waiter.task && waiter.generation == crq->generation)
         add_open_event(unfinished, waiter.task, crq->key, waiter.pid, waiter.since);
@@ -182,7 +175,7 @@ static void find_throttling(struct unfinished *unfinished)
     uint64_t deadline = monotonic_ns() + HOOK_TIMEOUT;
 
     for (unsigned slot = SLOT_OTHER; slot < slots; slot++) {
-        const struct cgroup_rq *crq = cgroup_rq_of(unfinished, slot);
+        const struct cgroup_rq *crq = cgroup_rq_of(unfinished->maps, unfinished->cpu, slot);
         struct cgroup_rq copy;
 
         if (!crq->open.waiting)
