@@ -1,174 +1,9 @@
 /* One cause is one incident: in the agent, in its history, and in history that stored no ids. */
-#include <stdlib.h>
-
-#include "analyze/analyzer.h"
 #include "analyze/view.h"
-#include "history/reader.h"
-#include "history/writer.h"
 #include "render/incident_text.h"
 #include "sample.h"
+#include "scripted_pods.h"
 #include "unit.h"
-
-#define BEHIND_ALL (-1)
-#define MAX_BLAMES 16
-
-/* What stalls a pod in one second. Zeroed, nothing does. */
-struct wait_cause {
-    bool waits;
-    int behind; /* a pod's number, or BEHIND_ALL */
-    bool is_throttled;
-    bool spins;        /* it is batch work */
-    const char *quota; /* on a cgroup above it */
-    const char *unit;  /* it is no pod, but this cgroup */
-};
-
-#define BEHIND(pod) ((struct wait_cause){true, .behind = (pod)})
-#define HEALTHY ((struct wait_cause){0})
-
-/* Pods p0, p1... that serve requests. Each can wait behind the first MAX_BLAMES of them. */
-struct rig {
-    unsigned pods;
-    struct wait_cause (*script)(unsigned pod, unsigned second);
-    unsigned second;
-    struct snapshot *last;
-    struct analyzer *analyzer;
-    struct history_writer *writer;
-    struct history_reader *history;
-};
-
-/* The sink's functions for incidents have no context of their own. */
-static struct buffer announced;
-static struct analysis_sink history_sink;
-
-static bool add_line(void *lines, const struct incident_group *group)
-{
-    describe_incident(group, lines);
-    buffer_add(lines, "\n");
-    return true;
-}
-
-static void announce(const struct incident_group *groups, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        add_line(&announced, &groups[i]);
-}
-
-static void store_as_before_ids(void *context, const struct incident *incident, bool has_threads)
-{
-    struct incident old = *incident;
-
-    old.id = 0;
-    old.quota = NULL;
-    history_sink.add_incident(context, &old, has_threads);
-}
-
-static struct rig rig_new(unsigned pods, struct wait_cause (*script)(unsigned, unsigned),
-                          bool is_old)
-{
-    struct rig rig = {pods, script,
-                      .writer = history_writer_new(&(struct history_writer_options){MEMORY_BYTES})};
-    struct analysis_sink sink = history_sink = history_writer_sink(rig.writer);
-
-    sink.announce = announce;
-    if (is_old)
-        sink.add_incident = store_as_before_ids;
-    rig.analyzer = analyzer_new(&sink);
-    rig.history =
-        history_reader_new((struct history_source){history_writer_select, .context = rig.writer});
-    return rig;
-}
-
-static void rig_free(struct rig *rig)
-{
-    history_reader_close(rig->history);
-    analyzer_free(rig->analyzer);
-    history_writer_stop(rig->writer);
-    snapshot_unref(rig->last);
-    buffer_free(&announced);
-}
-
-static void advance_pod(const struct rig *rig, struct snapshot *sample, unsigned pod)
-{
-    struct wait_cause cause = rig->script(pod, rig->second);
-    struct workload *workload = &sample->workloads[pod];
-    struct group *group = &sample->groups[pod];
-
-    if (cause.unit) {
-        workload->kind = KIND_UNIT;
-        name_free(&workload->name);
-        name_free(&group->name);
-        workload->name = name_new("", "", "", cause.unit);
-        group->name = name_copy(&workload->name);
-    }
-    if (rig->last)
-        memcpy(workload->counters, rig->last->workloads[pod].counters, sizeof(workload->counters));
-    workload->times.running += 50 * MILLISECOND;
-    workload->wakeup_stats.sleeps += cause.spins ? 0 : 20;
-    workload->times.throttled += cause.is_throttled ? SECOND : 0;
-    if (!cause.spins && (cause.waits || cause.is_throttled))
-        workload->counters[COUNTER_DELAYED_WORK] += 50 * MILLISECOND;
-    workload->limit =
-        (struct limit){cause.quota ? LIMIT_ANCESTOR : LIMIT_OWN, 0.5, .period = 100 * MILLISECOND};
-    workload->quota_cgroup = cause.quota ? copy_text(cause.quota) : NULL;
-    group->blame_count = sample->culprit_count;
-    group->blames = allocate(group->blame_count, sizeof(*group->blames));
-    for (int other = 0; other < (int)group->blame_count; other++) {
-        uint64_t wait = !cause.waits                 ? 0
-                        : cause.behind == BEHIND_ALL ? SECOND / group->blame_count
-                                                     : SECOND * (cause.behind == other);
-
-        group->blames[other] =
-            (struct blame){other, (uint64_t)pod * MAX_BLAMES + other + 1,
-                           .total = rig->last ? rig->last->groups[pod].blames[other].total : 0};
-        group->blames[other].total += other == (int)pod ? 0 : wait;
-        workload->times.contention[other == (int)pod ? SOURCE_SELF : SOURCE_NEIGHBOR] += wait;
-    }
-}
-
-static void run(struct rig *rig, unsigned seconds)
-{
-    for (; seconds > 0; seconds--, rig->second++) {
-        AUTO(snapshot_release) struct snapshot *sample = sample_node(rig->second);
-        struct capture_request request;
-        struct snapshot *analyzed;
-
-        for (unsigned pod = 0; pod < rig->pods; pod++) {
-            AUTO_FREE char *name = format_text("p%u", pod);
-
-            sample_container(sample, "shop", name, "app");
-            if (pod < MAX_BLAMES)
-                *APPEND(sample->culprits, sample->culprit_count) = name_new("shop", name, "", "");
-        }
-        for (unsigned pod = 0; pod < rig->pods; pod++)
-            advance_pod(rig, sample, pod);
-        analyzed = analyzer_step(rig->analyzer, sample, &request);
-        free(request.groups);
-        snapshot_unref(rig->last);
-        rig->last = analyzed;
-    }
-}
-
-static void check_listed(struct rig *rig, struct incident_query query, const char *expected)
-{
-    AUTO_BUFFER struct buffer lines = {0};
-    struct error error;
-
-    CHECK_INT(history_visit_incidents(rig->history, query, add_line, &lines, &error), 0);
-    CHECK_TEXT(buffer_text(&lines), expected);
-}
-
-/* The agent announces these incidents, and both new and old history list the same. */
-static void check_script(unsigned pods, struct wait_cause (*script)(unsigned, unsigned),
-                         unsigned seconds, const char *expected)
-{
-    for (int is_old = 0; is_old <= 1; is_old++) {
-        AUTO(rig_free) struct rig rig = rig_new(pods, script, is_old);
-
-        run(&rig, seconds);
-        CHECK_TEXT(buffer_text(&announced), expected);
-        check_listed(&rig, (struct incident_query){.limit = 2}, expected);
-    }
-}
 
 static struct wait_cause one_culprit_and_a_limit(unsigned pod, unsigned second)
 {
@@ -220,7 +55,7 @@ TEST(incidents_end_when_another_culprit_takes_them_over)
 {
     AUTO(rig_free) struct rig rig = rig_new(9, a_third_culprit_takes_over, false);
 
-    run(&rig, 30);
+    rig_run(&rig, 30);
     CHECK_TEXT(announced.data, "3 pods stalled behind shop/p1\n3 pods stalled behind shop/p0\n"
                                "6 pods stalled behind shop/p2\n");
     check_listed(&rig, (struct incident_query){.limit = 2}, announced.data);
@@ -233,7 +68,7 @@ TEST(incident_of_a_new_culprit_is_kept_when_the_agent_stops_in_its_first_seconds
 {
     AUTO(rig_free) struct rig rig = rig_new(5, a_third_culprit_takes_over, false);
 
-    run(&rig, 10);
+    rig_run(&rig, 10);
     analyzer_flush(rig.analyzer);
     check_listed(&rig, (struct incident_query){.culprit = "shop/p2"},
                  "2 pods stalled behind shop/p2\n");
@@ -256,7 +91,7 @@ TEST(incident_outlasts_a_brief_second_culprit)
 {
     AUTO(rig_free) struct rig rig = rig_new(4, a_brief_second_culprit, false);
 
-    run(&rig, 40);
+    rig_run(&rig, 40);
     CHECK_TEXT(announced.data, "2 pods stalled behind shop/p0\n");
     history_visit_incidents(rig.history, (struct incident_query){0}, was_always_severe, NULL,
                             &(struct error){0});
@@ -283,7 +118,7 @@ TEST(incident_does_not_go_on_blaming_a_culprit_that_has_gone)
 {
     AUTO(rig_free) struct rig rig = rig_new(13, an_overload_after_a_culprit, false);
 
-    run(&rig, 80);
+    rig_run(&rig, 80);
     CHECK_TEXT(announced.data,
                "12 pods stalled behind shop/p0\n12 pods stalled on overloaded CPUs\n");
     CHECK_INT(rig.last->analysis.ongoing_count, 1);
@@ -304,15 +139,15 @@ TEST(incident_has_the_cause_id_of_an_earlier_one_with_its_culprit)
     AUTO(rig_free) struct rig rig = rig_new(6, two_culprits_that_return, false);
     struct ongoing_incident first;
 
-    run(&rig, 10);
+    rig_run(&rig, 10);
     first = rig.last->analysis.ongoing[0];
     CHECK(first.cause_id && cause_of_pod(&rig, 3) && cause_of_pod(&rig, 3) != first.cause_id);
     CHECK_INT(cause_of_pod(&rig, 0), 0);
     CHECK_INT(cause_of_pod(&rig, 2), first.cause_id);
     CHECK_INT(cause_of_pod(&rig, 4), first.cause_id);
-    run(&rig, 20);
+    rig_run(&rig, 20);
     CHECK_INT(cause_of_pod(&rig, 2), 0);
-    run(&rig, 20);
+    rig_run(&rig, 20);
     CHECK(rig.last->analysis.ongoing[0].id != first.id);
     CHECK_INT(cause_of_pod(&rig, 2), first.cause_id);
 }
@@ -329,10 +164,10 @@ TEST(incident_keeps_its_cause_id_when_its_culprits_change_places)
     AUTO(rig_free) struct rig rig = rig_new(5, culprits_that_change_places, false);
     uint64_t cause_id;
 
-    run(&rig, 10);
+    rig_run(&rig, 10);
     CHECK_TEXT(rig.last->analysis.ongoing[0].culprit.pod, "p0");
     cause_id = rig.last->analysis.ongoing[0].cause_id;
-    run(&rig, 30);
+    rig_run(&rig, 30);
     CHECK_TEXT(rig.last->analysis.ongoing[0].culprit.pod, "p1");
     CHECK_INT(rig.last->analysis.ongoing[0].cause_id, cause_id);
 }
@@ -374,7 +209,7 @@ TEST(incident_of_overload_takes_in_late_victims_unless_they_have_a_culprit)
 {
     AUTO(rig_free) struct rig rig = rig_new(21, a_culprit_on_a_crowded_node, false);
 
-    run(&rig, 26);
+    rig_run(&rig, 26);
     check_listed(&rig, (struct incident_query){0},
                  "2 pods stalled on overloaded CPUs\n3 pods stalled behind shop/p0\n");
 }
@@ -409,9 +244,9 @@ TEST(incident_spares_a_batch_job_only_behind_services)
     AUTO(snapshot_release) struct snapshot *earlier = NULL;
     AUTO(view_release) struct view *view = NULL;
 
-    run(&rig, 3);
+    rig_run(&rig, 3);
     earlier = snapshot_ref(rig.last);
-    run(&rig, 3);
+    rig_run(&rig, 3);
     view = view_new(earlier, rig.last, &default_verdict_rule);
     CHECK_INT(view->groups[0].sum.severity, SEVERITY_LOW);
     CHECK_INT(view->groups[1].sum.severity, SEVERITY_HIGH);
@@ -449,9 +284,9 @@ TEST(incident_takes_in_late_victims_and_is_whole_whichever_is_asked_for)
         AUTO(rig_free) struct rig rig = rig_new(5, a_relay_of_victims, is_old);
         uint64_t announced_id;
 
-        run(&rig, 15);
+        rig_run(&rig, 15);
         announced_id = rig.last->analysis.ongoing[0].id;
-        run(&rig, 55);
+        rig_run(&rig, 55);
         CHECK_TEXT(announced.data, "shop/p1 stalled behind shop/p0\n");
         CHECK_INT(rig.last->analysis.incidents, 1);
         CHECK_INT(rig.last->analysis.ongoing_count, 0);
@@ -473,9 +308,9 @@ TEST(incident_up_to_a_time_lacks_the_victims_that_joined_later)
         AUTO(rig_free) struct rig rig = rig_new(5, a_relay_of_victims, is_old);
         struct incident_query query = {0};
 
-        run(&rig, 26);
+        rig_run(&rig, 26);
         query.since = query.until = rig.last->time;
-        run(&rig, 44);
+        rig_run(&rig, 44);
         check_listed(&rig, query, "4 pods stalled behind shop/p0\n");
         query.ends_at_until = true;
         check_listed(&rig, query, "2 pods stalled behind shop/p0\n");
@@ -500,7 +335,7 @@ TEST(incident_ends_for_a_pod_whose_cause_changes)
                  "2 pods stalled behind shop/p0\n2 pods stalled behind shop/p1\n");
     AUTO(rig_free) struct rig rig = rig_new(4, a_limit_and_then_a_culprit, false);
 
-    run(&rig, 20);
+    rig_run(&rig, 20);
     CHECK_INT(rig.last->analysis.incidents, 2);
     CHECK_INT(rig.last->analysis.ongoing_count, 1);
     CHECK_INT(rig.last->analysis.ongoing[0].victim_count, 3);
@@ -518,7 +353,7 @@ TEST(incident_is_announced_though_one_victim_began_as_throttled)
 {
     AUTO(rig_free) struct rig rig = rig_new(4, a_limit_just_before_a_culprit, false);
 
-    run(&rig, 12);
+    rig_run(&rig, 12);
     CHECK_TEXT(announced.data, "shop/p1 stalled by its CPU limit\n3 pods stalled behind shop/p0\n");
     check_listed(&rig, (struct incident_query){0}, announced.data);
 }
@@ -542,7 +377,7 @@ TEST(incident_that_began_without_pods_is_announced_once_more_and_lists_them_firs
 {
     AUTO(rig_free) struct rig rig = rig_new(5, a_unit_long_before_the_pods, false);
 
-    run(&rig, 40);
+    rig_run(&rig, 40);
     CHECK_TEXT(announced.data, "/backup.service stalled behind shop/p0\n"
                                "1 pod and 1 other workload stalled behind shop/p0\n");
     check_listed(&rig, (struct incident_query){0},
@@ -560,7 +395,7 @@ TEST(incident_that_began_with_its_culprit_alone_is_announced_once_more)
 {
     AUTO(rig_free) struct rig rig = rig_new(4, a_culprit_first_in_its_own_way, false);
 
-    run(&rig, 30);
+    rig_run(&rig, 30);
     CHECK_TEXT(announced.data, "shop/p0 stalled behind its own threads\n"
                                "3 pods stalled behind shop/p0\n");
     check_listed(&rig, (struct incident_query){0}, "3 pods stalled behind shop/p0\n");
@@ -576,7 +411,7 @@ TEST(incident_count_stays_small_for_a_pod_whose_culprit_keeps_changing)
 {
     AUTO(rig_free) struct rig rig = rig_new(MAX_BLAMES + 1, a_new_culprit_every_ten_seconds, false);
 
-    run(&rig, 300);
+    rig_run(&rig, 300);
     CHECK(rig.last->analysis.incidents <= 6);
 }
 
@@ -589,7 +424,7 @@ TEST(incident_is_one_for_a_thousand_pods)
 {
     AUTO(rig_free) struct rig rig = rig_new(1001, all_behind_the_first, false);
 
-    run(&rig, 4);
+    rig_run(&rig, 4);
     CHECK_TEXT(announced.data, "1000 pods stalled behind shop/p0\n");
     CHECK_INT(rig.last->analysis.ongoing_count, 1);
     check_listed(&rig, (struct incident_query){.victim = "shop/p700"}, announced.data);
@@ -599,7 +434,7 @@ TEST(incident_is_announced_when_the_agent_stops_in_its_first_second)
 {
     AUTO(rig_free) struct rig rig = rig_new(3, all_behind_the_first, false);
 
-    run(&rig, 2);
+    rig_run(&rig, 2);
     CHECK_INT(announced.length, 0);
     analyzer_flush(rig.analyzer);
     CHECK_TEXT(announced.data, "2 pods stalled behind shop/p0\n");
