@@ -34,6 +34,11 @@ def fetch(port: int, path: str, headers: Mapping[str, str] | None = None,
         connection.close()
 
 
+def may_share_reading() -> bool:
+    """An agent reads by itself at each whole second, and a request soon after gets that reading."""
+    return time.time() % 1 < PAGE_LIFE
+
+
 class Agent:
     def __init__(self, process: Process) -> None:
         self.process = process
@@ -71,9 +76,11 @@ class Agent:
         return self.parse(self.page_body())
 
     def outlive_page(self) -> None:
-        """For most of a second after this, the next request makes the agent take a reading."""
+        """A request right after this makes the agent take a reading."""
         self.page_body()
         time.sleep(PAGE_LIFE)
+        while may_share_reading():
+            time.sleep(PAGE_LIFE / 10)
 
     def page_body(self) -> bytes:
         return self._body("/metrics")

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Callable, Mapping, NamedTuple, Sequence
 
-from .agent import Agent
+from .agent import Agent, may_share_reading
 from .cgroup import Cgroup
 from .checks import note
 from .metrics import Page
@@ -77,6 +77,18 @@ def await_edges(counters: Sequence[Callable[[], float]]) -> float:
     return moment
 
 
+def _await_moment(edges: Sequence[Callable[[], float]]) -> float:
+    """Waits for the next moment for a Reading at which no page can be older than its request."""
+    while True:
+        if edges:
+            due = await_edges(edges)
+        else:
+            due = math.ceil(time.monotonic() / PERIOD) * PERIOD
+            sleep_until(due)
+        if not may_share_reading():
+            return due
+
+
 class Reading:
     """A page and the kernel's counters at one moment, known without trusting the agent's clock.
 
@@ -91,11 +103,7 @@ class Reading:
         edges = [*quotas.values(), *(process.run_delay for process in processes)]
         for _ in range(TRIES):
             agent.outlive_page()
-            if edges:
-                due = await_edges(edges)
-            else:
-                due = math.ceil(time.monotonic() / PERIOD) * PERIOD
-                sleep_until(due)
+            due = _await_moment(edges)
             self.throttled = {cgroup: counter() for cgroup, counter in quotas.items()}
             self.run_delay = {process: process.run_delay() for process in processes}
             self.usage = {cgroup: cgroup.usage() for cgroup in cgroups}

@@ -6,7 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from harness import LEEWAY, REPOSITORY, equal, near, scaled
+from harness import LEEWAY, REPOSITORY, TOLERANCE, equal, near, scaled
+from harness.measure import Reading, Window
 
 SCENARIO = """
 import sys
@@ -30,6 +31,23 @@ def test_limit_holds_a_spinner(node):
         used, began = app.usage(), time.monotonic()
         time.sleep(1)
         near("usage", (app.usage() - used) / (time.monotonic() - began), 0.2, LEEWAY)
+
+
+def test_a_reading_just_after_a_whole_second_is_not_the_agents_own(node):
+    app = node.pod("shop", "cart").container()
+    app.start("spin")
+    agent = node.agent()
+    agent.await_series(app)
+    # It rises 40 ms after each tenth of a second.
+    app.throttle_counter = lambda: (time.time() - 0.04) // 0.1
+    readings = []
+    with node.watching():
+        for begin in (0.38, 0.88):
+            time.sleep(1 + (begin - time.time()) % 1)
+            readings.append(Reading(agent, [app]))
+    window = Window(*readings)
+    node.disturbance = max(node.disturbance, window.delay)
+    near("runnable", window.of(app).runnable, 1, TOLERANCE)
 
 
 def test_cleans_up_on_failure_and_signals(node):
