@@ -115,7 +115,10 @@ INLINE bool audit(struct thread thread, __u64 task, bool typed, __u64 moved_to)
     if (!recorded.has_room)
         recorded = recorded_state(pcpu, thread, switches, 0, NEVER);
     now = later(bpf_ktime_get_ns() + shared->clock_offset, READ_ONCE(pcpu->clocks.now));
-    /* A change of runner is dated as a hook would. Who has gone, has since the last reading. */
+    /*
+     * A change of runner is dated as a hook would date it. A waiter that has vanished is taken to
+     * have left at the last reading, or at the start of its interval if that is later.
+     */
     if ((actual ^ recorded.state) & STATE_RUNNING)
         since = later(later(pcpu->clocks.now, shared->started + shared->clock_offset),
                       TASK_TIME(typed, READ(typed, rq, rq, curr), last_arrival));

@@ -2,7 +2,7 @@
 /*
  * When an event can take the fast path. A hook guesses a thread's cgroup_rq from the last waiter in
  * the thread's bucket, which is usually the same thread. If the guess is right, no quota interfered
- * and no correction is due, the hook needs no search and makes no call. slow_paths.h has the rest.
+ * and no correction is due, the hook needs no hash table. slow_paths.h has the rest.
  *
  * The CPU's run queue is locked.
  */

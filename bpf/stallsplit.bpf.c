@@ -5,7 +5,8 @@
  * For each CPU and cgroup, a cgroup_rq says whether one of its threads runs there and how many
  * wait. That changes only at the cgroup's own events. Each of those first accounts for the interval
  * since the last one, from the growth of three clocks: the queue's throttled time, and the CPU's
- * idle and stolen time. No other cgroup is touched, so a hook does the same work in any crowd.
+ * idle and stolen time. So a hook does the same work in any crowd. It touches other cgroups, and
+ * then a bounded number, only for corrections and, before 6.18, when a quota stops several at once.
  *
  *   at  0 ms  two threads of A wait, A's throttle clock reads 500, B gets the CPU
  *   at  7 ms  A's quota is refilled; no hook fires
@@ -14,8 +15,8 @@
  *
  *   A: 2 x 7 ms throttled, 2 x 3 ms contention. Who caused that is sampled: two thirds go to B.
  *
- * The sums only grow. The reader copies them, and has the same rule applied to its copy of each
- * open interval, so it sees waits in progress and interrupts no CPU.
+ * The reader, in user space, copies the sums and has the same rule applied to its copy of each open
+ * interval. So it sees waits in progress and interrupts no CPU.
  *
  * A CPU's data is protected by its run queue lock, which the scheduler holds around these hooks.
  * docs/how-it-works.md draws that data and defines the terms. accounting.h has the rule.
@@ -218,8 +219,9 @@ int BPF_PROG(on_migrate, const struct task_struct *task, int destination)
 }
 
 /*
- * On a tick, only where peeking is impossible. Nothing else would then show a runner's name, its
- * stolen time or its move to another cgroup. update_curr() holds the lock.
+ * Whenever the runner is charged, as at a tick, but only where peeking is impossible. Nothing else
+ * would then show its name, its stolen time or its move to another cgroup. update_curr() holds the
+ * lock.
  */
 SEC("tp_btf/sched_stat_runtime")
 int BPF_PROG(on_runtime, const struct task_struct *task)
