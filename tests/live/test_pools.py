@@ -82,7 +82,8 @@ def test_three_pools_side_by_side(node):
         app.start("spin")
     reserved = os.cpu_count() - 1 - len(shared)
     await_pools(agent, reserved=reserved, exclusive=1)
-    window = node.measure(agent, 2, [owner, *sharers])
+    with node.background_load():
+        window = node.measure(agent, 2, [owner, *sharers])
     for pool, cpus in (("reserved", reserved), ("exclusive", 1), ("shared", len(shared))):
         near(f"{pool} capacity", window.rate("node_capacity_seconds_total", cpu_pool=pool), cpus,
              TOLERANCE * cpus)

@@ -1,5 +1,6 @@
 """Advice on requests and weights is applied to real cgroups, and must do what it predicts."""
 import json
+import os
 import time
 
 from harness import BINARY, Skip, at_least, at_most, contains, equal, near, note, wait_for
@@ -126,7 +127,10 @@ def test_work_that_asked_for_idle_time_is_no_pressure(node):
     at_least("the pressure without cpu.idle", pressure(), 0.4)
     batch.write("cpu.idle", 1)
     agent.fresh()
-    at_most("the pressure with it", pressure(), 0.15)
+    # Threads outside the test that wait on this CPU are real pressure.
+    with node.undisturbed(0.1 / os.cpu_count()):
+        with_idle = pressure()
+    at_most("the pressure with it", with_idle, 0.15)
     words, row = ask(node, agent, "encode")
     equal("the verdict and the severity", (row["verdict"], row["severity"]), ("contended", "none"))
     contains("the answer", words, "is fine: with cpu.idle")
