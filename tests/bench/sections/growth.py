@@ -15,9 +15,11 @@ def run(node, options):
         containers += [node.pod(f"team-{n % 20}", f"pod-{n}").container()
                        for n in range(len(containers), size)]
         agent = node.agent("--max-workloads", str(2 * size))
-        for container in [*containers, home]:
+        for container in containers:
             container.take(roamer.pid)
+        # Most of these stays are too brief to be counted, so the roamer lingers in the last.
         agent.await_series(containers[-1], seconds=30)
+        home.take(roamer.pid)
         figures.append((len(agent.scrape().select("workload_info", kind="pod")),
                         scrape_seconds(agent) * 1e3, Footprint.of(agent.process.pid).total))
         agent.stop()
